@@ -1,0 +1,39 @@
+"""Where PaintFlow keeps things, and how it writes a file without risking the one that is there."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from platformdirs import user_data_path
+
+from paintflow_core.errors import PaintFlowError
+
+
+def home() -> Path:
+    return Path(os.environ.get("PAINTFLOW_HOME") or user_data_path("PaintFlow", appauthor=False)).expanduser()
+
+
+def weights_folder() -> Path:
+    """`weights/` in a checkout, and under the home folder when installed from a wheel."""
+    checkout = Path(__file__).parent.parent
+    return (checkout if (checkout / "weights" / "README.md").exists() else home()) / "weights"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is whole and on disk. After a failure `path` is as it was."""
+    draft = path.parent / f".{uuid.uuid4().hex}.part"
+    try:
+        with draft.open("x+b") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise PaintFlowError(f"Could not write {path}: {(error.strerror or str(error)).lower()}.") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
