@@ -1,0 +1,28 @@
+"""The `paintflow` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
+
+import sys
+
+import typer
+
+from paintflow_core.cli import paint
+from paintflow_core.errors import PaintFlowError
+
+commands = typer.Typer(
+    help="Paint a subject into an oil painting, in that painting's own brushwork.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+commands.command()(paint.paint)
+
+
+@commands.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        commands(prog_name="paintflow")
+    except PaintFlowError as error:
+        sys.exit(str(error))
