@@ -1,0 +1,97 @@
+"""Small operations on masks and pictures that every kind of lay-in needs."""
+
+import cv2
+import numpy as np
+
+from paintflow_core.geometry import Box, Size
+
+
+def size_of(picture: np.ndarray) -> Size:
+    return picture.shape[1], picture.shape[0]
+
+
+def scaled(size: Size, scale: float) -> Size:
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def resized(picture: np.ndarray, size: Size) -> np.ndarray:
+    """Averaged on the way down and smooth on the way up. A bool array comes back as coverage in [0, 1]."""
+    if picture.dtype == bool:
+        return resized(picture.view(np.uint8) * np.uint8(255), size).astype(np.float32) / 255
+    shrinking = size[0] * size[1] < picture.shape[0] * picture.shape[1]
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+
+
+def blurred(picture: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(picture.astype(np.float32, copy=False), (0, 0), sigma)
+
+
+def box_of(marked: np.ndarray) -> Box:
+    """The box round an area that is known not to be empty."""
+    box = Box.around(marked)
+    assert box
+    return box
+
+
+def depth(area: np.ndarray) -> np.ndarray:
+    """Each pixel's distance to the nearest pixel outside `area`."""
+    return cv2.distanceTransform(area.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
+
+
+def signed_depth(area: np.ndarray) -> np.ndarray:
+    """Distance to the edge of `area`: positive inside, negative outside."""
+    limit = max(area.shape)
+    return np.where(area, np.minimum(depth(area), limit) - 0.5, 0.5 - np.minimum(depth(~area), limit))
+
+
+def grown(area: np.ndarray, radius: float) -> np.ndarray:
+    return depth(~area) <= radius
+
+
+def closed(area: np.ndarray, radius: float) -> np.ndarray:
+    return depth(grown(area, radius)) > radius
+
+
+def parts(area: np.ndarray, least: float = 0.0) -> list[np.ndarray]:
+    """The connected parts, largest first, down to the share `least` of the largest."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(area.astype(np.uint8))
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    return [labels == 1 + n for n in np.argsort(-areas, kind="stable") if areas[n] >= least * areas.max()]
+
+
+def solid(area: np.ndarray) -> np.ndarray:
+    """The area with its holes filled."""
+    outside = np.pad(area, 1).astype(np.uint8)
+    cv2.floodFill(outside, None, (0, 0), 2)
+    return outside[1:-1, 1:-1] != 2
+
+
+def lab(rgb: np.ndarray) -> np.ndarray:
+    """float32 CIELAB, with lightness from 0 to 100."""
+    eight_bit = cv2.cvtColor(np.ascontiguousarray(rgb), cv2.COLOR_RGB2Lab).astype(np.float32)
+    return (eight_bit - np.float32([0, 128, 128])) * np.float32([100 / 255, 1, 1])
+
+
+def rgb(lab: np.ndarray) -> np.ndarray:
+    return to_bytes(lab * np.float32([2.55, 1, 1]) + np.float32([0, 128, 128]), cv2.COLOR_Lab2RGB)
+
+
+def to_bytes(values: np.ndarray, conversion: int | None = None) -> np.ndarray:
+    rounded = np.clip(values + 0.5, 0, 255).astype(np.uint8)
+    return rounded if conversion is None else cv2.cvtColor(rounded, conversion)
+
+
+def bled(picture: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """float32 (h, w, channels): the picture where it is known, run on smoothly over the rest (push and pull)."""
+
+    def spread(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        if max(weight.shape) == 1:
+            return values / np.maximum(weight, 1e-20)[..., None]
+        half = (weight.shape[1] + 1) // 2, (weight.shape[0] + 1) // 2
+        coarse = spread(resized(values, half).reshape(*half[::-1], -1), resized(weight, half))
+        trust = np.minimum(weight * 4, 1)
+        own = values * (trust / np.maximum(weight, 1e-20))[..., None]
+        return own + resized(coarse, size_of(weight)).reshape(values.shape) * (1 - trust)[..., None]
+
+    weight = known.astype(np.float32)
+    return spread(picture.astype(np.float32) * weight[..., None], weight)
