@@ -1,0 +1,3 @@
+from paintflow_core.ui import navigation
+
+navigation.show("models")

@@ -1,0 +1,1 @@
+"""The pages. No other package imports Streamlit."""

@@ -1,0 +1,5 @@
+"""The script that `paintflow app` runs."""
+
+from paintflow_core.ui import navigation
+
+navigation.run()
