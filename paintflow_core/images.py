@@ -160,20 +160,18 @@ def _decode(file: IO[bytes], name: str) -> Image.Image:
     image = Image.open(file, formats=_DECODERS)
     check_size(image.size, name)
     ImageOps.exif_transpose(image, in_place=True)
-    return image._new(image.im)  # the pixels alone: the file's tags would follow them into an exported TIFF
+    return image.copy()  # the pixels alone: the file's tags would follow them into an exported TIFF
 
 
 def _read_openraster(archive: zipfile.ZipFile, name: str) -> Image.Image:
-    """The merged image, or the flattened layers where the editor left it out or saved a placeholder."""
+    """The merged image, or the flattened layers of a file from before the format had one."""
     if "stack.xml" not in archive.namelist():
         raise UnidentifiedImageError
+    if "mergedimage.png" in archive.namelist():
+        return _decode(archive.open("mergedimage.png"), name)
     root = ElementTree.fromstring(archive.read("stack.xml"))
     size = int(root.attrib["w"]), int(root.attrib["h"])
     check_size(size, name)
-    if "mergedimage.png" in archive.namelist():
-        merged = _decode(archive.open("mergedimage.png"), name)
-        if merged.size == size:
-            return merged
 
     def flattened(stack: ElementTree.Element) -> Image.Image:
         sheet = Image.new("RGBA", size)
@@ -266,5 +264,4 @@ def _is_plain(image: Image.Image) -> bool:
 
 def _with_profile(image: Image.Image, profile: bytes | None) -> Image.Image:
     image.info = {"icc_profile": profile} if profile else {}
-    image._exif = None  # Pillow's cache of the tags that `info` held
     return image

@@ -99,7 +99,8 @@ def _lines_on_ground(rgb: np.ndarray) -> np.ndarray:
         return _pencil_lines(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
     red, green, blue = cv2.split(cv2.absdiff(rgb, (*ground.tolist(), 0)))
     ink = np.maximum(np.maximum(red, green), blue)
-    return ink > 0.3 * ink.max()
+    # Judged against the strongest ink nearby, a pale line counts and JPEG's ripples round a dark one do not.
+    return (ink > ink.max() // 6) & (ink > cv2.dilate(ink, np.ones((17, 17), np.uint8)) // 2)
 
 
 def _pencil_lines(grey: np.ndarray) -> np.ndarray:
@@ -114,9 +115,9 @@ def _pencil_lines(grey: np.ndarray) -> np.ndarray:
     if -ink.min() > ink.max():  # chalk on a dark ground
         ink = -ink
     grain = 1.5 * float(np.median(np.abs(ink[::3, ::3])))
-    sure = max(6 * grain, 0.35 * float(ink.max()), 10)
-    # A faint stretch counts where it continues a firm one.
-    count, stretches = cv2.connectedComponents((ink > sure / 2).view(np.uint8))
+    sure = max(6 * grain, 0.45 * float(ink.max()), 10)
+    # A faint stretch counts where it continues a firm one. A notebook's ruled lines are fainter still.
+    count, stretches = cv2.connectedComponents((ink > 0.7 * sure).view(np.uint8))
     firm = np.bincount(stretches[ink > sure], minlength=count) > 4 * shrink
     return firm[stretches]
 

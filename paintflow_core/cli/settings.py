@@ -26,10 +26,10 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
 def _flag(name: str) -> inspect.Parameter:
     control = CONTROLS[name]
-    values = "|".join(control.choices or ()) or (control.limits and "{}..{}".format(*control.limits))
+    choices = f" One of {', '.join(control.choices)}." if control.choices else ""
     option = typer.Option(
-        help=control.help,
-        metavar=values or None,
+        help=control.help + choices,
+        metavar="{}..{}".format(*control.limits) if control.limits else None,
         rich_help_panel="Diffusion settings" if control.diffusion else "Settings",
     )
     annotation = Annotated[control.kind | None, option]  # type: ignore[name-defined, valid-type]
