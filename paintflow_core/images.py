@@ -18,7 +18,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.folders import replacing
@@ -53,7 +53,7 @@ def read_picture(source: Picture, name: str = "picture") -> Image.Image:
             image = _from_array(source, name)
         elif isinstance(source, Image.Image):
             check_size(source.size, name)
-            if type(source) is Image.Image and source.mode in ("RGB", "RGBA") and _is_plain(source):
+            if not isinstance(source, ImageFile.ImageFile) and source.mode in ("RGB", "RGBA") and _is_plain(source):
                 return source
             image = ImageOps.exif_transpose(source)
         else:
