@@ -22,6 +22,19 @@ def weights_folder() -> Path:
     return (checkout if (checkout / "weights" / "README.md").exists() else home()) / "weights"
 
 
+def read_text(path: Path) -> str:
+    """A text file that a user wrote, as editors and spreadsheets save one: UTF-8, UTF-16 or Windows-1252."""
+    from charset_normalizer import from_path
+
+    try:
+        found = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
+    except OSError as error:
+        raise PaintFlowError(f"Could not read {path}: {str(error.strerror).lower()}.") from error
+    if found is None:
+        raise PaintFlowError(f"{path} is not readable text: save it as UTF-8.")
+    return str(found).replace("\r\n", "\n").replace("\r", "\n")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is whole and on disk. After a failure `path` is as it was."""
