@@ -53,7 +53,7 @@ class Store:
 
     def create(self, manifest: Manifest, draft: bytes) -> None:
         self._refuse_unless_empty()
-        with self._explained("write"):
+        with explained("write", self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             with self.locked():
                 self._refuse_unless_empty()
@@ -68,7 +68,7 @@ class Store:
                     raise
 
     def load(self) -> Contents:
-        with self._explained("read"), ExitStack() as stack:
+        with explained("read", self.folder), ExitStack() as stack:
             if not (self.folder / MANIFEST).exists():
                 raise PaintFlowError(f"There is no saved painting in {self.folder}.")
             with suppress(OSError):  # a read-only folder takes no lock, and has no writer to wait for
@@ -89,7 +89,7 @@ class Store:
 
     def save(self, manifest: Manifest, draft: bytes) -> None:
         try:
-            with self._explained("write"):
+            with explained("write", self.folder):
                 if not (self.folder / MANIFEST).exists():
                     raise PaintFlowError(f"The painting's folder {self.folder} has been moved or deleted.")
                 with self.locked():
@@ -103,7 +103,7 @@ class Store:
             ) from error
 
     def outdated(self) -> bool:
-        with self._explained("read"):
+        with explained("read", self.folder):
             now = self._read(MANIFEST)
         return now not in (None, self._seen[MANIFEST]) and history_in(now) != history_in(self._seen[MANIFEST])
 
@@ -186,20 +186,19 @@ class Store:
         return path
 
     def _refuse_unless_empty(self) -> None:
-        with self._explained("write"):
+        with explained("write", self.folder):
             if (self.folder / MANIFEST).exists():
                 raise PaintFlowError(f"{self.folder} already holds a painting: open it, or choose another folder.")
             if self.folder.exists() and {path.name for path in self.folder.iterdir()} - _LITTER:
                 raise PaintFlowError(f"{self.folder} already holds other files, so choose a new or empty folder.")
 
-    @contextmanager
-    def _explained(self, verb: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise PaintFlowError(
-                f"Could not {verb} {self.folder}: {(error.strerror or str(error)).lower()}."
-            ) from error
+
+@contextmanager
+def explained(verb: str, folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise PaintFlowError(f"Could not {verb} {folder}: {(error.strerror or str(error)).lower()}.") from error
 
 
 def _is_json_object(text: bytes) -> bool:
