@@ -76,6 +76,7 @@ class PaintFlow:
 
     def warm_up(self) -> None:
         """Does ahead of time what the first edit would otherwise wait for."""
+        layin.warm_up()
         brush.warm_up()
 
     def paint(
