@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from paintflow_core.cli import paint
+from paintflow_core.cli import paint, weights
 from paintflow_core.errors import PaintFlowError
 
 commands = typer.Typer(
@@ -14,6 +14,7 @@ commands = typer.Typer(
     pretty_exceptions_enable=False,
 )
 commands.command()(paint.paint)
+commands.add_typer(weights.weights, name="weights")
 
 
 @commands.callback()
