@@ -89,7 +89,7 @@ class PaintFlow:
         """Paints `edit` on a copy of `canvas`. Setting `cancel` stops it with `Cancelled`."""
         start = time.perf_counter()
         canvas = read_picture(canvas, "canvas")
-        edit, mask, sketch, colours = _read_edit(edit, canvas)
+        edit, mask, sketch, colours = read_edit(edit, canvas)
         unused = _strayed(mask, sketch=sketch, colours=colours)
         sketch, colours = None if "sketch" in unused else sketch, None if "colours" in unused else colours
         repair = not (sketch or colours or edit.reference or edit.prompt or self.model)
@@ -113,7 +113,7 @@ def installed_models() -> list[str]:
     return ["brush"]
 
 
-def _read_edit(edit: Edit, canvas: Image.Image) -> tuple[Edit, Layer, Layer | None, Layer | None]:
+def read_edit(edit: Edit, canvas: Image.Image) -> tuple[Edit, Layer, Layer | None, Layer | None]:
     """Reads and checks every input before any costly work. Returns the edit as read, and its three layers."""
     profile = canvas.info.get("icc_profile")
     mask = None if edit.mask is None else read_mask(edit.mask, canvas.size)
