@@ -22,6 +22,13 @@ def weights_folder() -> Path:
     return (checkout if (checkout / "weights" / "README.md").exists() else home()) / "weights"
 
 
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PaintFlowError(f"Could not make the folder {path}: {str(error.strerror).lower()}.") from error
+
+
 def read_text(path: Path) -> str:
     """A text file that a user wrote, as editors and spreadsheets save one: UTF-8, UTF-16 or Windows-1252."""
     from charset_normalizer import from_path

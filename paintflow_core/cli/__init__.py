@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from paintflow_core.cli import paint, weights
+from paintflow_core.cli import dataset, paint, weights
 from paintflow_core.errors import PaintFlowError
 
 commands = typer.Typer(
@@ -15,6 +15,7 @@ commands = typer.Typer(
 )
 commands.command()(paint.paint)
 commands.add_typer(weights.weights, name="weights")
+commands.command()(dataset.dataset)
 
 
 @commands.callback()

@@ -111,10 +111,10 @@ def is_dataset(folder: Path) -> bool:
 class Split(Sequence[Sample]):
     """The samples of one split, read from disk as they are asked for."""
 
-    def __init__(self, folder: Path | str, name: str = "train") -> None:
+    def __init__(self, folder: Path | str, name: str = "train", may_be_empty: bool = False) -> None:
         self.paths = sorted((Path(folder) / name).glob("*.parquet"))
         self._starts = np.cumsum([0, *map(_count_rows, self.paths)])
-        if not len(self):
+        if not len(self) and not may_be_empty:
             raise PaintFlowError(f"{folder} has no {name} samples; `paintflow dataset` makes them.")
 
     def __len__(self) -> int:
