@@ -14,6 +14,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 from PIL import Image
 
 from paintflow_core import images
@@ -320,6 +321,9 @@ class Painting:
             raise PaintFlowError(
                 "This result was not painted on the current canvas, so taking it could undo newer work: paint it again."
             )
+        patch, box = result.patch, result.box
+        if (patch.size, patch.mode, box.overlap(self._canvas.box)) != (box.size, self._canvas.base.mode, box):
+            raise PaintFlowError("This result's patch does not fit its box on the canvas.")
         return Step.of_result(result)
 
     def _step_of_picture(self, picture: images.Picture) -> Step:
@@ -381,18 +385,15 @@ def _shows(image: Image.Image, canvas: Canvas) -> bool:
 
 def _read_original(picture: images.Picture) -> tuple[Image.Image, Stored]:
     """The canvas, and the file that it came from, byte for byte. Pixels that came from no file become a PNG."""
-    name = getattr(picture, "name", "")
-    if isinstance(picture, str | os.PathLike):
-        base = images.read_picture(picture, "canvas")
-        name, data = picture, Path(picture).expanduser().read_bytes()
-    elif hasattr(picture, "read"):
-        if picture.seekable():
-            picture.seek(0)
-        data = picture.read()
-        base = images.read_picture(io.BytesIO(data), "canvas")
-    else:
-        base = images.read_picture(picture, "canvas").copy()
+    base = images.read_picture(picture, "canvas")
+    if isinstance(picture, Image.Image | np.ndarray):
+        base = base.copy()  # the caller may go on to change theirs
         return base, Stored.of_image("original", base)
+    if isinstance(picture, str | os.PathLike):
+        name, data = picture, Path(picture).read_bytes()
+    else:
+        picture.seek(0)
+        name, data = getattr(picture, "name", ""), picture.read()
     suffix = Path(str(name)).suffix.lower()
     return base, Stored.of_bytes("original", data, suffix if re.fullmatch(r"\.[a-z0-9]{1,8}", suffix) else ".picture")
 

@@ -36,7 +36,8 @@ def _read_settings(values: object) -> Settings:
 
 
 def _write_settings(settings: Settings) -> dict[str, Any]:
-    return {name: CONTROLS[name].kind(value) for name, value in vars(settings).items() if value is not None}
+    chosen = {name: CONTROLS[name].kind(value) for name, value in vars(settings).items() if value is not None}
+    return {name: _text(value) if isinstance(value, str) else value for name, value in chosen.items()}
 
 
 class Margins(NamedTuple):
@@ -93,9 +94,8 @@ class Step:
 
     @classmethod
     def of_patch(cls, box: Box, patch: Image.Image, **details: Any) -> Step:
-        patch = patch.copy()
         step = cls(_plain(box), Stored.of_image("patches", patch), **details)
-        vars(step)["pixels"] = patch  # no need to decode what was just encoded
+        vars(step)["pixels"] = patch.copy()  # no need to decode what was just encoded
         return step
 
     @classmethod

@@ -6,6 +6,7 @@ import io
 import math
 from collections.abc import Iterator
 
+import numpy as np
 from PIL import Image
 
 from paintflow_core import images
@@ -45,10 +46,8 @@ def timelapse(canvas: Canvas, format: str) -> bytes:
 def animation(frames: list[Image.Image], milliseconds: list[int], format: str) -> bytes:
     if format == "GIF":
         # One palette and no dither, so that what did not change neither shimmers nor takes room again.
-        ends = Image.new("RGB", (2 * frames[0].width, frames[0].height))
-        ends.paste(frames[0])
-        ends.paste(frames[-1], (frames[0].width, 0))
-        palette = ends.reduce(2).quantize(255)
+        sample = [*frames[:: max(1, len(frames) // 16)], frames[-1]]
+        palette = Image.fromarray(np.vstack([frame.reduce(3) for frame in sample])).quantize(255)
         frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
     file = io.BytesIO()
     options = {"quality": 85, "method": 1, "kmax": 0} if format == "WEBP" else {}  # kmax: no key frames
