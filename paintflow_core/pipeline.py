@@ -68,7 +68,7 @@ class PaintFlow:
     @classmethod
     def load(cls, model: str | os.PathLike[str] = "auto") -> PaintFlow:
         """`auto`, `brush`, `pretrained`, or a folder made by `paintflow train`."""
-        if model in ("auto", "brush"):
+        if (model := resolve(model)) == "brush":
             return cls("brush")
         from paintflow_core import diffusion
 
@@ -106,6 +106,11 @@ class PaintFlow:
         watch.stage("Done", 1, 1)
         seconds = time.perf_counter() - start
         return Result(canvas, mask.box, patch, edit, self.name, seconds, _once(notes), _once(unused))
+
+
+def resolve(model: str | os.PathLike[str]) -> str:
+    """The model that a name stands for on this computer, as things are now."""
+    return "brush" if model == "auto" else str(model)
 
 
 def installed_models() -> list[str]:

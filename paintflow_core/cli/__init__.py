@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from paintflow_core.cli import dataset, paint, weights
+from paintflow_core.cli import app, dataset, paint, train, weights
 from paintflow_core.errors import PaintFlowError
 
 commands = typer.Typer(
@@ -13,9 +13,11 @@ commands = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+commands.command()(app.app)
 commands.command()(paint.paint)
 commands.add_typer(weights.weights, name="weights")
 commands.command()(dataset.dataset)
+commands.command()(train.train)
 
 
 @commands.callback()

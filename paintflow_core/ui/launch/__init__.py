@@ -5,6 +5,6 @@ from pathlib import Path
 from streamlit.web import cli
 
 
-def serve(options: list[str]) -> None:
+def serve(options: list[str], script: str = "app.py") -> None:
     """Run the server until it is stopped. `options` are those of `streamlit run`."""
-    cli.main(["run", str(Path(__file__).with_name("app.py")), *options], prog_name="streamlit")
+    cli.main(["run", str(Path(__file__).with_name(script)), *options], prog_name="streamlit")
