@@ -1,0 +1,124 @@
+"""The sidebar: the painting's name, the reference, the prompt and the settings.
+
+The draft is the truth, and the widgets show it. A widget's key holds the draft's revision, so when the draft is changed
+from elsewhere its widgets are made anew and no stale value can come back from the browser.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from paintflow_core.edit import CONTROLS, SEED, Control, Settings
+from paintflow_core.painting import MAX_CANDIDATES
+from paintflow_core.pipeline import installed_models
+from paintflow_core.ui.studio import flows
+from paintflow_core.ui.studio.state import Studio
+from paintflow_core.ui.text import plain
+
+
+def _key(studio: Studio, name: str) -> str:
+    return f"{name}-{studio.id}-{studio.revision}"
+
+
+def read(studio: Studio) -> None:
+    """Copy the widgets' values into the draft."""
+    draft = studio.draft
+
+    def value(name: str, held: Any) -> Any:
+        return st.session_state.get(_key(studio, name), held)
+
+    studio.model = value("model", studio.model)
+    for name in ("prompt", "seed", "variations"):
+        setattr(draft, name, value(name, getattr(draft, name)))
+    chosen = {name: value(name, getattr(draft.settings, name)) for name in CONTROLS}
+    draft.settings = replace(
+        draft.settings, **{name: None if set_to == "" else set_to for name, set_to in chosen.items()}
+    )
+    if upload := value("reference", None):
+        studio.dismiss()
+        studio.revision += 1  # empties the uploader, whether or not the file can be read
+        with studio.reporting():
+            studio.set_reference(upload)
+
+
+def show(studio: Studio) -> None:
+    draft = studio.draft
+    with st.container(key="title", gap=None):
+        st.subheader(plain(studio.entry.name), anchor=False)
+        st.caption("{} × {} pixels".format(*studio.painting.size))
+    with st.container(horizontal=True, gap="xsmall"):
+        for label in ("Open", "New", "Extend"):
+            st.button(label, on_click=partial(setattr, studio, "dialog", label.lower()), width="stretch")
+    _reference(studio)
+    hint = "What to paint, or the colours of a ground"
+    st.text_area("Prompt", draft.prompt, height=68, key=_key(studio, "prompt"), placeholder=hint)
+    _settings(studio, diffusion=False)
+    counts = range(1, MAX_CANDIDATES + 1)
+    key = _key(studio, "variations")
+    with st.container(key="variations"):
+        st.segmented_control("Variations", counts, default=draft.variations, required=True, key=key, width="stretch")
+    with st.popover("Advanced", width="stretch", key="advanced"), st.container(width=460):
+        _advanced(studio)
+
+
+def _reference(studio: Studio) -> None:
+    with st.container(key="reference", gap="xsmall"):
+        st.file_uploader("Reference", key=_key(studio, "reference"))  # any name will do: the contents decide
+        if not studio.shown_reference or not studio.cutting:
+            return
+        with st.container(key="pictures", horizontal=True, gap="xsmall", wrap=False):
+            st.image(studio.shown_reference)
+            if studio.draft.settings.whole_picture:
+                st.caption("The whole picture is used.")
+            elif studio.cutting.result:
+                st.image(studio.cutting.result, output_format="PNG")
+            else:
+                st.caption(plain(studio.cutting.error or "Cutting out…"))
+        with st.container(horizontal=True, gap="xsmall"):
+            st.button("Mark the subject", on_click=partial(setattr, studio, "dialog", "subject"), width="stretch")
+            st.button("Remove", on_click=studio.pressed.append, args=[partial(studio.set_reference, None)])
+
+
+def _advanced(studio: Studio) -> None:
+    models = list(dict.fromkeys(["auto", *installed_models(), flows.default_model(), studio.model]))
+    with st.container(key="advanced-first", horizontal=True):
+        hint = "auto takes the diffusion model where there is a GPU and it is downloaded, and otherwise brush."
+        st.selectbox("Model", models, models.index(studio.model), key=_key(studio, "model"), help=hint)
+        _control(SEED, studio.draft.seed, 0, _key(studio, "seed"))
+    st.caption("For the diffusion models. An empty field keeps the model's own default.")
+    with st.container(key="advanced-rest", horizontal=True):
+        _settings(studio, diffusion=True)
+
+
+def _settings(studio: Studio, diffusion: bool) -> None:
+    defaults = Settings()
+    for name, control in CONTROLS.items():
+        if control.diffusion == diffusion:
+            _control(control, getattr(studio.draft.settings, name), getattr(defaults, name), _key(studio, name))
+
+
+def _control(control: Control, value: Any, default: Any, key: str) -> None:
+    shared: dict[str, Any] = {"label": control.label, "key": key, "help": control.help}
+    if control.choices:
+        index = control.choices.index(value) if value else None
+        st.selectbox(
+            options=[None, *control.choices], index=0 if index is None else index + 1, format_func=_choice, **shared
+        )
+    elif control.kind is bool:
+        st.checkbox(value=value, **shared)
+    elif control.limits:
+        low, high = map(control.kind, control.limits)
+        shared |= {"min_value": low, "max_value": high, "step": 1 if control.kind is int else 0.05}
+        value = None if value is None else control.kind(value)
+        if isinstance(default, float):
+            st.slider(value=value, **shared)
+        else:
+            st.number_input(value=value, placeholder="default", **shared)
+    else:
+        st.text_input(value=value or "", placeholder="default", **shared)
+
+
+def _choice(name: str | None) -> str:
+    return name or "automatic"

@@ -1,0 +1,311 @@
+"""One tab's work on one painting. The page draws this and forwards events to it; nothing here knows of Streamlit."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from pydantic import BaseModel, Field, ValidationError
+
+from paintflow_core import images, layers, layin
+from paintflow_core.edit import MAX_SEED, Edit, Settings
+from paintflow_core.errors import PaintFlowError
+from paintflow_core.geometry import Box, Layer
+from paintflow_core.layin import sam
+from paintflow_core.painting import MAX_CANDIDATES, NotSaved, Painting, Step, library
+from paintflow_core.painting.steps import new_id, shrunk
+from paintflow_core.stages import Progress, Result
+from paintflow_core.ui import worker
+from paintflow_core.ui.studio import flows
+from paintflow_core.ui.studio.drawing import LAYERS, Drawing, LayerName, Mark, rasterise
+from paintflow_core.ui.worker import Job
+
+SHOWN_SIDE = 720  # of the reference and its cut-out on the page
+
+
+class Draft(BaseModel):
+    """The edit in progress, as it is saved with the painting. The reference and a lasso on it are attachments."""
+
+    version: int = 1
+    drawing: Drawing = Field(default_factory=Drawing)
+    prompt: str = ""
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    settings: Settings = Field(default_factory=Settings)
+    variations: int = Field(1, ge=1, le=MAX_CANDIDATES)
+    box: Box | None = None  # round the subject on the reference
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """A press of Generate."""
+
+    job: Job[list[Result]]
+    mask: Layer | None
+    id: str = field(default_factory=new_id)
+
+
+# By painting, so that a tab that is reloaded in the middle of an edit picks it up again.
+_attempts: dict[Path | None, Attempt] = {}
+
+
+class Studio:
+    def __init__(self, painting: Painting, model: str) -> None:
+        self.id = new_id()
+        self.painting = painting
+        self.model = model
+        self.problem = " ".join(painting.losses)  # what went wrong, until the painter does something else
+        self.remark = ""  # news for the status line
+        self.dialog: str | None = None
+        self.pressed: list[Callable[[], None]] = []  # buttons that wait for the strokes made before them
+        self.revision = 0  # counts the changes to the draft that did not come from its widgets
+        self.attempt = _attempts.get(painting.folder)
+        self.selecting: list[Job[Mark | None]] = []
+        try:
+            self.draft = Draft.model_validate(painting.draft)
+        except (ValidationError, PaintFlowError):
+            self.draft = Draft()
+            self.problem = "The strokes in progress were left out, because their file is damaged."
+        self.reference = painting.attachment("reference")
+        self.shown_reference = self.reference and _for_display(self.reference)
+        lasso = painting.attachment("selection")
+        self._cut_out(np.asarray(lasso) if lasso else self.draft.box)
+
+    @property
+    def entry(self) -> library.Entry:
+        assert self.painting.folder
+        return library.Entry(self.painting.folder)
+
+    @property
+    def history(self) -> tuple[Step, ...]:
+        return self.painting.steps + self.painting.undone
+
+    @property
+    def profile(self) -> bytes | None:
+        return self.painting.current.info.get("icc_profile")
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """A failure becomes a sentence on the page, and the work stays as it is."""
+        try:
+            yield
+        except Exception as error:
+            self.problem = worker.explain(error)
+
+    def dismiss(self) -> None:
+        self.problem = self.remark = ""
+
+    # Each run of the page
+
+    def run_pressed(self) -> None:
+        while self.pressed:
+            self.dismiss()
+            with self.reporting():
+                self.pressed.pop(0)()
+
+    def settle(self) -> None:
+        """Do what was asked, take in finished jobs and other tabs' work, and save."""
+        while self.selecting and self.selecting[0].finished:
+            job = self.selecting.pop(0)
+            self.problem = job.error or self.problem
+            if job.result:
+                self.draft.drawing.add(job.result)
+        if not self.selecting:  # Generate waits for a click that is still being turned into a mask
+            self.run_pressed()
+        with self.reporting():
+            if self.painting.outdated:
+                self.painting.reload()
+                self.remark = "Another tab changed this painting. This is how it stands now."
+        if self.attempt and self.attempt.job.finished:
+            self._propose(self.attempt.job)
+        self.draft.drawing.follow(_origin(self.painting.steps))
+        with self.reporting():
+            self.painting.save_draft(self.draft.model_dump(mode="json", exclude_defaults=True) | {"version": 1})
+
+    # Algorithm 2
+
+    def edit(self) -> Edit:
+        draft = self.draft
+        mask, sketch, colours = (rasterise(draft.drawing.marks, name, self.painting.size) for name in LAYERS)
+        colours = colours and _converted(colours, None, self.profile)
+        return Edit(mask, sketch, colours, self.reference, self.selection, draft.prompt, draft.seed, draft.settings)
+
+    def generate(self) -> None:
+        if self.attempt:
+            return
+        canvas, edit, model, count = self.painting.current, self.edit(), self.model, self.draft.variations
+
+        def paint(job: Job[list[Result]]) -> list[Result]:
+            job.report(Progress("Loading the model", 0))
+            flow = flows.flow_for(model)
+            results: list[Result] = []
+
+            def report(progress: Progress) -> None:
+                stage = progress.stage if count == 1 else f"{progress.stage} ({len(results) + 1} of {count})"
+                job.report(replace(progress, stage=stage, done=(len(results) + progress.done) / count))
+
+            for seed in range(edit.seed, edit.seed + count):
+                results.append(flow.paint(canvas, replace(edit, seed=seed % (MAX_SEED + 1)), report, job.cancel))
+            return results
+
+        mask = edit.mask if isinstance(edit.mask, Layer) else None
+        self.attempt = _attempts[self.painting.folder] = Attempt(worker.submit(paint), mask)
+
+    def again(self) -> None:
+        if not self.attempt:
+            self.draft.seed = (self.draft.seed + random.randrange(MAX_CANDIDATES, 9000)) % 10_000
+            self.revision += 1
+            self.generate()
+
+    def cancel(self) -> None:
+        if self.attempt:
+            self.attempt.job.cancel.set()
+            self._end_attempt()
+            self.remark = "Cancelled. Nothing has changed."
+
+    def _end_attempt(self) -> None:
+        if _attempts.get(self.painting.folder) is self.attempt:
+            _attempts.pop(self.painting.folder, None)
+        self.attempt = None
+
+    def _propose(self, job: Job[list[Result]]) -> None:
+        self._end_attempt()
+        self.problem = job.error or ""
+        for index, result in enumerate(job.result or []):
+            with self.reporting():
+                self.painting.propose(result, variation=index > 0)
+
+    def confirm(self) -> None:
+        if self.painting.candidates and not self.attempt:
+            with self._even_unsaved():
+                self.painting.confirm()
+            self.draft.drawing = Drawing(origin=self.draft.drawing.origin)
+
+    @contextmanager
+    def _even_unsaved(self) -> Iterator[None]:
+        """A change that the disk refused was still made, so what follows from it must be done too."""
+        try:
+            yield
+        except NotSaved as error:
+            self.problem = str(error)
+
+    # History
+
+    def _require_decision(self) -> None:
+        if self.attempt:
+            raise PaintFlowError("Wait for the edit that is being painted, or cancel it.")
+        if self.painting.candidates:
+            raise PaintFlowError("Confirm or revert the candidate first.")
+
+    def go_to(self, count: int) -> None:
+        if count != len(self.painting.steps) and 0 <= count <= len(self.history):
+            self._require_decision()
+            self.painting.go_to(count)
+
+    def extend(self, left: int, top: int, right: int, bottom: int) -> None:
+        self._require_decision()
+        old = Box(0, 0, *self.painting.size).moved(left, top)
+        with self._even_unsaved():
+            self.painting.extend(left, top, right, bottom)
+        self.draft.drawing.follow(_origin(self.painting.steps))
+        self.draft.drawing.add(Mark.of_frame(Box(0, 0, *self.painting.size), old))
+        self.remark = "The new part is masked. With no reference and no prompt, Generate carries the painting into it."
+
+    def take_settings(self, edit: Edit) -> None:
+        """Everything but the layers."""
+        self.draft.prompt, self.draft.seed, self.draft.settings = edit.prompt, edit.seed, edit.settings
+        self.set_reference(edit.reference, edit.selection)
+
+    def reuse_layer(self, name: LayerName) -> None:
+        """From the step that was just undone, or else the last one that had this layer."""
+        history = self.history[: len(self.painting.steps) + 1]
+        for count in range(len(history), 0, -1):
+            if name in history[count - 1].inputs:
+                layer = history[count - 1].inputs[name].value()
+                (x, y), (then_x, then_y) = _origin(self.painting.steps), _origin(history[:count])
+                layer = _converted(layer, self.profile, None) if name == "colours" else layer
+                return self.draft.drawing.add(Mark.of_layer(name, layer).moved(x - then_x, y - then_y))
+        raise PaintFlowError(f"No earlier edit had {'colours' if name == 'colours' else f'a {name}'}.")
+
+    # Layers and the reference
+
+    def import_layer(self, name: LayerName, picture: images.Picture | Layer) -> None:
+        readers: dict[str, Any] = {
+            "mask": layers.read_mask,
+            "sketch": layers.read_sketch,
+            "colours": layers.read_colours,
+        }
+        if not (layer := readers[name](picture, self.painting.size)):
+            raise PaintFlowError(f"Nothing is drawn in that {name.replace('colours', 'colour layer')}.")
+        self.draft.drawing.add(Mark.of_layer(name, layer))
+
+    def select(self, x: float, y: float, erase: bool) -> None:
+        """Mask the thing at a point of the canvas."""
+        canvas = self.painting.current
+
+        def find(job: Job[Mark | None]) -> Mark | None:
+            layer = Layer.trimmed(sam.select(canvas, [(x, y)]))
+            return layer and Mark.of_layer("mask", layer, erase)
+
+        if 0 <= x < canvas.width and 0 <= y < canvas.height:
+            self.selecting.append(worker.start_aside(find))
+
+    def set_reference(self, picture: images.Picture | None, selection: Any = None) -> None:
+        self.reference = None if picture is None else images.read_picture(picture, "reference")
+        self.shown_reference = self.reference and _for_display(self.reference)
+        self.revision += 1
+        with self._even_unsaved():
+            self.painting.attach("reference", self.reference)
+        self.set_selection(selection)
+
+    def set_selection(self, selection: Any) -> None:
+        """A box, a mask of the reference's shape, or None to leave the subject to be found."""
+        if selection is not None and self.reference:
+            selection = layers.read_selection(selection, self.reference.size)
+        self.draft.box = selection if isinstance(selection, Box) else None
+        self._cut_out(selection)
+        with self._even_unsaved():
+            self.painting.attach("selection", Image.fromarray(selection) if isinstance(selection, np.ndarray) else None)
+
+    def _cut_out(self, selection: Box | np.ndarray | None) -> None:
+        reference, profile = self.reference, self.profile
+        self.selection = selection if reference else None
+        self.cutting: Job[bytes] | None = None
+
+        def cut(job: Job[bytes]) -> bytes:
+            assert reference
+            subject = layin.cut_out(images.in_profile(reference, profile), selection)
+            subject = subject.crop(subject.getbbox())
+            subject.info = {"icc_profile": profile} if profile else {}
+            return _for_display(subject)
+
+        if reference:
+            self.cutting = worker.start_aside(cut)
+
+    def rescue(self) -> None:
+        """Get unsaved work on disk: in its own folder if that will take it, or else as a new painting."""
+        with suppress(PaintFlowError):
+            return self.painting.save()
+        library.create(self.painting, f"{self.entry.name} (rescued)")
+
+
+def _for_display(image: Image.Image) -> bytes:
+    """Encoded once, and not at each rerun."""
+    return images.encode(images.to_srgb(shrunk(image, SHOWN_SIDE)), "JPEG" if image.mode == "RGB" else "PNG")
+
+
+def _origin(steps: tuple[Step, ...]) -> tuple[int, int]:
+    """Where the first canvas's corner lies after `steps`."""
+    margins = [step.margins for step in steps if step.margins]
+    return sum(added.left for added in margins), sum(added.top for added in margins)
+
+
+def _converted(colours: Layer, source: bytes | None, target: bytes | None) -> Layer:
+    image = Image.fromarray(colours.pixels)
+    image.info = {"icc_profile": source}
+    return Layer(colours.box, np.asarray(images.in_profile(image, target)))
