@@ -34,6 +34,13 @@ def progress_bar(label: str) -> Iterator[Callable[..., None]]:
         yield lambda done, label=None: bar.update(task, completed=done, description=label)
 
 
+def print_table(lines: list[list[str]]) -> None:
+    """The first line holds the headings. The columns are aligned, and the text is Markdown, ready to paste."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in (lines[0], ["-" * width for width in widths], *lines[1:]):
+        print("|", " | ".join(map(str.ljust, line, widths)), "|")
+
+
 def check_out(out: Path, *inputs: Path | None, overwrite: bool = False) -> None:
     """Refuses, before any work is done, an output that cannot be written or would replace an input."""
     if out.is_dir():
