@@ -49,6 +49,12 @@ class Bundle:
     def size(self) -> int:
         return sum(repo.size for repo in self.repos)
 
+    @property
+    def terms(self) -> str:
+        """What to show before asking whether to download."""
+        parts = (f"  {repo.role}, {readable(repo.size)}, under {repo.licence}: {repo.url}" for repo in self.repos)
+        return "\n".join((f"{self.title}, {readable(self.size)}. {self.purpose}", *parts))
+
 
 HALF_WEIGHTS = "diffusion_pytorch_model.fp16.safetensors"
 ADAPTER_WEIGHTS = "models/ip-adapter-plus_sd15.safetensors"
@@ -148,8 +154,8 @@ def download(name: str, progress: Callable[[int, int], None] | None = None, canc
 
     bundle = BUNDLES[name]
     with _explained():
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        with FileLock(cache_folder() / f".paintflow-{name}.lock", timeout=0):
+        (cache_folder() / ".locks").mkdir(parents=True, exist_ok=True)
+        with FileLock(cache_folder() / ".locks" / f"paintflow-{name}.lock", timeout=0):
             files = []
             for repo in bundle.repos:
                 for path in repo.files:
@@ -161,6 +167,15 @@ def download(name: str, progress: Callable[[int, int], None] | None = None, canc
                 _fetch(file, lambda done, before=before: report(before + done, total))  # type: ignore[misc]
                 before += file.size
                 report(before, total)
+
+
+def ensure(name: str) -> None:
+    """Fetch a bundle that the user has agreed to, if it is missing. The processes of one launch take turns."""
+    if not is_downloaded(name):
+        with _explained(), FileLock(cache_folder() / ".locks" / f"paintflow-{name}-turn.lock"):
+            if not is_downloaded(name):
+                print(f"Downloading: {BUNDLES[name].terms}", flush=True)
+                download(name)
 
 
 @dataclass(frozen=True)

@@ -7,24 +7,22 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from threading import Event
-from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 from PIL import Image
 
-from paintflow_core import brush, layin
+from paintflow_core import brush, diffusion, layin
 from paintflow_core.edit import CONTROLS, Edit
 from paintflow_core.errors import Cancelled, PaintFlowError
 from paintflow_core.geometry import Box, Layer
 from paintflow_core.images import Picture, read_picture, read_reference
 from paintflow_core.layers import read_colours, read_mask, read_selection, read_sketch
 from paintflow_core.region import blend, crop_region, implied_mask, scattered_parts
-from paintflow_core.stages import Progress, Region, Report, Result
-
-if TYPE_CHECKING:
-    from paintflow_core.diffusion import Model
+from paintflow_core.stages import LayIn, Progress, Region, Report, Result
 
 REPAIR_GAP = 24  # pixels between losses that are repaired each in its own crop
+NOTHING_TO_PAINT = "There is nothing to paint from: add a reference, a sketch or a prompt."
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,21 +61,21 @@ class PaintFlow:
     """A loaded model. It keeps nothing from an edit, so one can serve many paintings and threads."""
 
     name: str
-    model: Model | None = None  # None for `brush`
+    model: diffusion.Painter | None = None  # None for `brush`
 
     @classmethod
     def load(cls, model: str | os.PathLike[str] = "auto") -> PaintFlow:
         """`auto`, `brush`, `pretrained`, or a folder made by `paintflow train`."""
         if (model := resolve(model)) == "brush":
             return cls("brush")
-        from paintflow_core import diffusion
-
         return cls(str(model), diffusion.load(model))
 
     def warm_up(self) -> None:
         """Does ahead of time what the first edit would otherwise wait for."""
         layin.warm_up()
         brush.warm_up()
+        if self.model:
+            self.model.warm_up()
 
     def paint(
         self,
@@ -100,7 +98,7 @@ class PaintFlow:
         for index, part in enumerate(parts):
             region = crop_region(canvas, part, sketch, colours, damaged=mask if len(parts) > 1 else None)
             watch = _Watch(progress, cancel, region.box, index, len(parts))
-            painted = _brushed(region, edit, watch)
+            painted = _diffused(self.model, region, edit, watch) if self.model else _brushed(region, edit, watch)
             blend(patch, mask.box, region, painted.picture, painted.cover)
             notes, unused = notes + painted.notes, unused + painted.unused
         watch.stage("Done", 1, 1)
@@ -110,12 +108,12 @@ class PaintFlow:
 
 def resolve(model: str | os.PathLike[str]) -> str:
     """The model that a name stands for on this computer, as things are now."""
-    return "brush" if model == "auto" else str(model)
+    return (diffusion.automatic() or "brush") if model == "auto" else str(model)
 
 
 def installed_models() -> list[str]:
     """What `PaintFlow.load` can load without a download."""
-    return ["brush"]
+    return ["brush", *diffusion.installed()]
 
 
 def read_edit(edit: Edit, canvas: Image.Image) -> tuple[Edit, Layer, Layer | None, Layer | None]:
@@ -156,12 +154,69 @@ def _brushed(region: Region, edit: Edit, watch: _Watch) -> _Painted:
             "add a reference or a sketch, name some colours, or download the pretrained weights."
         )
     if lay_in is None:
-        raise PaintFlowError("There is nothing to paint from: add a reference, a sketch or a prompt.")
+        raise PaintFlowError(NOTHING_TO_PAINT)
     picture = brush.paint_in(region, lay_in, edit.settings, edit.seed, watch.stage("Painting strokes", 0.3, 1))
     idle = [
         name for name, control in CONTROLS.items() if control.diffusion and getattr(edit.settings, name) is not None
     ]
     return _Painted(picture, lay_in.alpha, lay_in.notes, (*lay_in.unused, *idle))
+
+
+def _diffused(model: diffusion.Painter, region: Region, edit: Edit, watch: _Watch) -> _Painted:
+    """Stages 2 to 4: the lay-in if the sampler is to start from one, diffusion, and the canvas's own surface."""
+    if region.blank and not (edit.prompt or edit.reference or edit.sketch or edit.colours):
+        raise PaintFlowError(NOTHING_TO_PAINT)
+    asked, settings = edit.settings, model.settle(edit.settings)
+    region, edit, unused = _switched_off(region, replace(edit, settings=settings))
+    # Words and lines alone start from noise unless a strength is asked for. A bare mask starts from its fill.
+    in_colour = edit.reference is not None or region.colours is not None
+    laid = settings.strength != 1 and (in_colour or asked.strength or not (edit.prompt or region.sketch is not None))
+
+    start, subject = None, None
+    notes: tuple[str, ...] = ()
+    if laid:
+        watch.stage("Laying in", 0, 0.1)
+        lay_in = layin.lay_in(region, edit)
+        start = _underpainting(region, lay_in, edit, watch.stage("Underpainting", 0.1, 0.3))
+        if lay_in and edit.reference is not None:
+            subject, notes = lay_in.subject, lay_in.notes
+    elif region.colours is not None:
+        unused, notes = (*unused, "colours"), ("The colours count only at a strength below 1.",)
+    if asked.manner and not (laid and settings.style_strength):
+        unused += ("manner",)
+    if subject is None and isinstance(edit.reference, Image.Image):
+        watch.stage("Cutting out", 0.3 if laid else 0, 0.3)
+        scene = settings.whole_picture or (region.blank and region.sketch is None)
+        subject = edit.reference if scene else layin.cut_out(edit.reference, edit.selection)
+
+    picture = model.paint(region, edit, subject, start, watch.stage("Diffusing", 0.3 if laid else 0, 0.85))
+    if settings.brushwork:
+        watch.stage("Painting strokes", 0.85, 1)
+        picture = brush.resurface(region, picture, settings.brushwork, model.frame(region).enlargement, edit.seed)
+    return _Painted(picture, region.mask.astype(np.float32), notes, unused)
+
+
+def _switched_off(region: Region, edit: Edit) -> tuple[Region, Edit, tuple[str, ...]]:
+    """Takes away each input whose weight is 0, so that no stage can let it back in, and names those."""
+    settings = edit.settings
+    weights = {"prompt": settings.text_weight, "reference": settings.reference_scale, "sketch": settings.sketch_scale}
+    off = tuple(name for name, weight in weights.items() if getattr(edit, name) and not weight)
+    if "prompt" in off:
+        edit = replace(edit, prompt="")
+    if "reference" in off:
+        edit = replace(edit, reference=None, selection=None)
+    if "sketch" in off:
+        region, edit = replace(region, sketch=None), replace(edit, sketch=None)
+    return region, edit, off
+
+
+def _underpainting(region: Region, lay_in: LayIn | None, edit: Edit, report: Report) -> np.ndarray:
+    """What the sampler starts from: the lay-in in the canvas's hand, flat if style is off, or else the old paint."""
+    if lay_in is None:
+        return region.canvas
+    if edit.settings.style_strength:
+        return brush.paint_in(region, lay_in, edit.settings, edit.seed, report)
+    return cv2.blendLinear(lay_in.colour, region.canvas, lay_in.alpha, 1 - lay_in.alpha)
 
 
 def _once(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -20,10 +20,7 @@ def download(
     from paintflow_core import downloads
     from paintflow_core.diffusion.devices import best_device
 
-    chosen = downloads.BUNDLES[bundle]
-    typer.echo(f"{chosen.title}, {downloads.readable(chosen.size)}. {chosen.purpose}")
-    for repo in chosen.repos:
-        typer.echo(f"  {repo.role}, {downloads.readable(repo.size)}, under {repo.licence}: {repo.url}")
+    typer.echo(downloads.BUNDLES[bundle].terms)
     if not (yes or downloads.is_downloaded(bundle)):
         typer.confirm(f"Accept these licences and download to {downloads.cache_folder()}?", abort=True)
     with progress_bar("Downloading") as advance:

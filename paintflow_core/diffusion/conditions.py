@@ -37,14 +37,18 @@ def masked(pictures: Tensor, mask: Tensor) -> Tensor:
 def join_channels(noisy: Tensor, mask: Tensor, masked_latents: Tensor, sketch: Tensor | None = None) -> Tensor:
     """Eq. 1: Concat(z_t, Resize(mask), Resize(sketch)), with the masked picture's latents before the sketch.
 
-    Resize is a max-pool, so that a line or a mask one pixel wide survives. Without `sketch` these are the
-    inpainting U-Net's own channels.
+    Without `sketch` these are the inpainting U-Net's own channels.
     """
+    return torch.cat([noisy, fixed_channels(mask, masked_latents, sketch).to(noisy.dtype)], dim=1)
+
+
+def fixed_channels(mask: Tensor, masked_latents: Tensor, sketch: Tensor | None = None) -> Tensor:
+    """Eq. 1 after z_t. Resize is a max-pool, so that a line or a mask one pixel wide survives."""
 
     def resized(layer: Tensor) -> Tensor:
-        return functional.max_pool2d(layer, layer.shape[-1] // noisy.shape[-1]).to(noisy.dtype)
+        return functional.max_pool2d(layer, layer.shape[-1] // masked_latents.shape[-1])
 
-    return torch.cat([noisy, resized(mask), masked_latents, *([] if sketch is None else [resized(sketch)])], dim=1)
+    return torch.cat([resized(mask), masked_latents, *([] if sketch is None else [resized(sketch)])], dim=1)
 
 
 def clip_pixels(picture: Image.Image, side: int) -> Tensor:

@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import diffusers
 import torch
+import transformers
 from diffusers import AutoencoderKL, AutoencoderTiny, DDIMScheduler, UNet2DConditionModel
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from transformers import AutoTokenizer, CLIPTextModel, CLIPVisionModelWithProjection
+from transformers import CLIPTextModel, CLIPTokenizer, CLIPVisionModelWithProjection
 
 from paintflow_core.diffusion import MANIFEST
 from paintflow_core.diffusion.denoiser import Denoiser, SemanticExtractor
@@ -39,6 +41,11 @@ class Networks:
         return 2 ** (len(self.vae.config.block_out_channels) - 1)
 
     @property
+    def unit(self) -> int:
+        """Pixels to a cell of the U-Net's coarsest level, along one side."""
+        return self.factor * 2 ** (len(self.denoiser.unet.config.block_out_channels) - 1)
+
+    @property
     def size(self) -> int:
         """The side of the pictures that the U-Net learnt from."""
         return self.denoiser.unet.config.sample_size * self.factor
@@ -64,7 +71,8 @@ def save_folder(networks: Networks, folder: Path, dtype: torch.dtype = torch.flo
         (folder / name / "config.json").write_text(json.dumps(config, indent=2), "utf-8")
         save_file(stored(module), folder / name / "diffusion_pytorch_model.safetensors")
     for name, module in (("text_encoder", networks.text_encoder), ("image_encoder", networks.image_encoder)):
-        module.save_pretrained(folder / name, state_dict=stored(module))
+        with quietly():
+            module.save_pretrained(folder / name, state_dict=stored(module))
     networks.tokenizer.save_pretrained(folder / "tokenizer")
     networks.scheduler.save_pretrained(folder / "scheduler")
     semantics = {key: value for key, value in stored(networks.denoiser).items() if not key.startswith("unet.")}
@@ -99,7 +107,7 @@ def load_folder(folder: Path, dtype: torch.dtype = torch.float32) -> Networks:
 
 def load_network(kind: Any, folder: Path, dtype: torch.dtype, variant: str | None = None) -> Network:
     """A diffusers or transformers model, from safetensors that hold its keys and no others."""
-    with reading(folder):
+    with reading(folder), quietly():
         (folder / "config.json").stat()  # or the libraries take the path for a name on the hub
         network, found = kind.from_pretrained(
             folder, dtype=dtype, variant=variant, use_safetensors=True, local_files_only=True, output_loading_info=True
@@ -118,7 +126,7 @@ def load_semantics(denoiser: Denoiser, weights: Mapping[str, torch.Tensor], file
 def load_tokenizer(folder: Path) -> Any:
     with reading(folder):
         (folder / "tokenizer_config.json").stat()
-        return AutoTokenizer.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+        return CLIPTokenizer.from_pretrained(folder, local_files_only=True)
 
 
 def load_scheduler(folder: Path) -> Any:
@@ -140,3 +148,16 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
         raise PaintFlowError(f"The weights in {path} are missing or damaged.") from error
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without the libraries' progress bars and reports on keys: `check_keys` says what matters."""
+    with ExitStack() as restore:
+        for log in (diffusers.utils.logging, transformers.utils.logging):
+            restore.callback(log.set_verbosity, log.get_verbosity())
+            if log.is_progress_bar_enabled():
+                restore.callback(log.enable_progress_bar)
+            log.set_verbosity_error()
+            log.disable_progress_bar()
+        yield

@@ -1,0 +1,156 @@
+"""Between a region, at the canvas's resolution, and the picture that the networks see, at theirs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from PIL import Image
+from skimage.morphology import skeletonize
+
+from paintflow_core.geometry import Box, Size
+from paintflow_core.stages import Region
+
+# In eighths of the model's side. Few shapes, since a GPU prepares each one anew; none so long that the subject doubles.
+SHAPES = ((8, 8), (9, 7), (7, 9), (10, 6), (6, 10), (12, 5), (5, 12))
+WINDOW = 1.6  # the least that the model sees, as a multiple of the mask's longer side
+STYLE_CROPS = 3
+PREVIEW_SIDE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The part of a region round its mask, scaled evenly to the model's size and mirrored out to one of `SHAPES`."""
+
+    region: Region
+    side: int  # the model's
+    window: Box  # on the region
+    size: Size
+    inner: Box  # where the window lies in the frame
+
+    @classmethod
+    def around(cls, region: Region, side: int, unit: int = 1) -> Frame:
+        """`unit` is what the networks need each of the frame's sides to be a multiple of."""
+        marked, room = Box.around(region.mask), region.box.size
+        assert marked is not None
+        reach = max(WINDOW * marked.side, min(side, *room))
+        wanted = [min(reach, length) for length in room]
+        shapes = [shape for shape in SHAPES if not any(eighths * side % (8 * unit) for eighths in shape)] or SHAPES[:1]
+        across, down = min(shapes, key=lambda shape: abs(math.log(shape[0] / shape[1] * wanted[1] / wanted[0])))
+        size = across * side // 8, down * side // 8
+        scale = min(size[0] / wanted[0], size[1] / wanted[1])
+        seen = [min(length, round(full / scale)) for full, length in zip(size, room, strict=True)]
+        corner = [
+            min(max(0, (marked[axis] + marked[axis + 2] - seen[axis]) // 2), room[axis] - seen[axis]) for axis in (0, 1)
+        ]
+        width, height = (min(full, max(1, round(length * scale))) for full, length in zip(size, seen, strict=True))
+        inner = Box(0, 0, width, height).moved((size[0] - width) // 2, (size[1] - height) // 2)
+        return cls(region, side, Box(0, 0, *seen).moved(*corner), size, inner)
+
+    @property
+    def enlargement(self) -> float:
+        """Canvas pixels to one of the model's."""
+        return self.window.side / self.inner.side
+
+    @cached_property
+    def canvas(self) -> np.ndarray:
+        return self.view(self.region.canvas)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        return self._padded(_pooled(self.region.mask[self.window.slices], self.inner.size), "symmetric")
+
+    @cached_property
+    def sketch(self) -> np.ndarray | None:
+        """The sketch inside the mask as lines of one width, 4 px at 512, whatever the pen and the canvas's size."""
+        if self.region.sketch is None:
+            return None
+        drawn = _pooled(self.region.sketch[self.window.slices], self.inner.size)
+        # What is too thick for a line is a filled shape, and is given as its outline.
+        radius = self.side / 16
+        cores = _depth(drawn) > radius
+        filled = drawn & (_depth(~cores) <= radius + 1)
+        lines = skeletonize(drawn & ~filled) | (filled & (_depth(filled) <= 1))
+        width = max(1, self.side // 128)
+        lines = cv2.dilate(lines.view(np.uint8), np.ones((width, width), np.uint8)) > 0
+        lines = self._padded(lines, "constant") & self.mask
+        return lines if lines.any() else None
+
+    def view(self, picture: np.ndarray) -> np.ndarray:
+        """A picture of the region as the model sees it."""
+        return self._padded(_resized(picture[self.window.slices], self.inner.size), "symmetric")
+
+    def put_back(self, picture: np.ndarray) -> np.ndarray:
+        """The region with the model's picture inside its mask."""
+        painted = self.region.canvas.copy()
+        paint = _resized(picture[self.inner.slices], self.window.size)
+        cv2.copyTo(paint, self.region.mask[self.window.slices].view(np.uint8), painted[self.window.slices])
+        return painted
+
+    def without_drift(self, picture: np.ndarray) -> np.ndarray:
+        """Undo the VAE's shift of colour, which shows on the ring round the mask, where the true colours are known.
+
+        First the ring's mean error goes, then what is left of it near each stretch of the edge, and last the step
+        at the edge itself. So the seam closes without a pixel of what lay under the mask showing through.
+        """
+        reach = max(2, self.side // 16)
+        ring = (~self.mask & (_depth(~self.mask) <= reach)).astype(np.float32)
+        if not ring.any():
+            return picture
+        error = cv2.subtract(self.canvas, picture, dtype=cv2.CV_32F)
+        shift = np.full_like(error, cv2.mean(error, ring.astype(np.uint8))[:3])
+        for width in (reach | 1, reach // 8 | 1):
+            nearby = _blurred((error - shift) * ring[..., None], width)
+            shift += nearby / np.maximum(_blurred(ring, width), 0.3)[..., None]  # the floor fades it out inwards
+        return cv2.add(picture, shift, dtype=cv2.CV_8U)
+
+    def preview(self, rough: np.ndarray) -> Image.Image:
+        """The window, small, with a rough picture of the frame inside its mask."""
+        shown = cv2.copyTo(cv2.resize(rough, self.size), self.mask.view(np.uint8), self.canvas.copy())
+        step = math.ceil(self.inner.side / PREVIEW_SIDE)
+        return Image.fromarray(shown[self.inner.slices]).reduce(step)
+
+    def style_crops(self) -> list[Image.Image]:
+        """Eq. 6's style pictures: random squares of the paint that stays. There are none if there is too little.
+
+        Their seed is fixed, so that another try at the same place finds their embeddings ready.
+        """
+        cell = math.ceil(self.region.box.side / 128)
+        columns, rows = (length // cell for length in self.region.box.size)
+        if not (columns and rows):
+            return []
+        spoilt = _pooled(~self.region.context[: rows * cell, : columns * cell], (columns, rows))
+        room = cv2.distanceTransform(np.pad(~spoilt, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
+        half = min(int(0.8 * room.max()), round(self.window.side / cell / 4))  # short of the most, to leave a choice
+        if half < 3:
+            return []
+        centres = np.random.default_rng(0).choice(np.argwhere(room >= half), STYLE_CROPS)
+        boxes = [Box(*(cell * edge for edge in (x - half + 1, y - half + 1, x + half, y + half))) for y, x in centres]
+        return [Image.fromarray(self.region.canvas[box.slices]) for box in boxes]
+
+    def _padded(self, pixels: np.ndarray, mode: str) -> np.ndarray:
+        margins = [(self.inner.y0, self.size[1] - self.inner.y1), (self.inner.x0, self.size[0] - self.inner.x1), (0, 0)]
+        return np.pad(pixels, margins[: pixels.ndim], mode)  # type: ignore[call-overload]
+
+
+def _resized(picture: np.ndarray, size: Size) -> np.ndarray:
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_CUBIC)
+
+
+def _pooled(layer: np.ndarray, size: Size) -> np.ndarray:
+    """A bool layer resized so that no marked pixel is lost."""
+    for axis, length in ((1, size[0]), (0, size[1])):
+        layer = np.logical_or.reduceat(layer, np.arange(length) * layer.shape[axis] // length, axis)
+    return np.ascontiguousarray(layer)
+
+
+def _depth(layer: np.ndarray) -> np.ndarray:
+    """Each marked pixel's distance from the nearest unmarked one."""
+    return cv2.distanceTransform(layer.view(np.uint8), cv2.DIST_L2, 5)
+
+
+def _blurred(pixels: np.ndarray, width: int) -> np.ndarray:
+    return cv2.blur(cv2.blur(pixels, (width, width)), (width, width))
