@@ -10,6 +10,7 @@ import os
 import struct
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -34,7 +35,8 @@ FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tif
 # Naming the decoders keeps out the ones that run other programs, such as EPS.
 _DECODERS = ("PNG", "JPEG", "TIFF", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "JPEG2000", "PSD", "PPM")
 _SAVING: dict[str, dict[str, Any]] = {
-    "PNG": {"compress_level": 1},  # brushwork is mostly noise: harder squeezing takes far longer for a few percent
+    # Brushwork is mostly noise: searching it for repeats takes far longer, for a few percent.
+    "PNG": {"compress_level": 1, "compress_type": zlib.Z_RLE},
     "JPEG": {"quality": 95, "subsampling": 0},
     "TIFF": {"compression": "tiff_adobe_deflate"},
     "WEBP": {"quality": 95},

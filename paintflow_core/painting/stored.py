@@ -16,6 +16,7 @@ from weakref import WeakValueDictionary
 from PIL import Image
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
+from paintflow_core import images
 from paintflow_core.errors import PaintFlowError
 
 SHELVES = ("original", "patches", "inputs")
@@ -37,7 +38,7 @@ class Stored:
         profile = image.info.get("icc_profile")
         key = (shelf, image.mode, image.size, profile, digest(image.tobytes()))
         if not (stored := _encoded.get(key)):
-            stored = _encoded[key] = cls.of_bytes(shelf, png(image, profile), ".png")
+            stored = _encoded[key] = cls.of_bytes(shelf, images.encode(image), ".png")
         return stored
 
     def decode(self) -> Image.Image:
@@ -55,12 +56,6 @@ _encoded: WeakValueDictionary[tuple, Stored] = WeakValueDictionary()
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
-
-
-def png(image: Image.Image, profile: bytes | None = None) -> bytes:
-    file = io.BytesIO()
-    image.save(file, "PNG", compress_level=1, icc_profile=profile, transparency=None)
-    return file.getvalue()
 
 
 def _read(name: object, info: ValidationInfo) -> Stored:
