@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from paintflow_core.cli import app, dataset, paint, train, weights
+from paintflow_core.cli import app, dataset, evaluate, paint, study, train, weights
 from paintflow_core.errors import PaintFlowError
 
 commands = typer.Typer(
@@ -18,6 +18,8 @@ commands.command()(paint.paint)
 commands.add_typer(weights.weights, name="weights")
 commands.command()(dataset.dataset)
 commands.command()(train.train)
+commands.command()(evaluate.evaluate)
+commands.command()(study.study)
 
 
 @commands.callback()
