@@ -62,6 +62,11 @@ def unreported(done: float, preview: Image.Image | None = None, box: Box | None 
     """The `Report` of a job that nobody watches."""
 
 
+def share_of(report: Report, start: float, end: float) -> Report:
+    """The `Report` of a step that takes its job from `start` to `end`."""
+    return lambda done, preview=None, box=None: report(start + done * (end - start), preview, box)
+
+
 @dataclass(frozen=True)
 class Progress:
     stage: str  # in a painter's words
