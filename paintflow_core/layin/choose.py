@@ -1,32 +1,181 @@
-"""Which kind of lay-in the inputs call for."""
+"""Which kind of lay-in the inputs call for, and what to tell the painter about it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from paintflow_core.edit import Edit
-from paintflow_core.layin.cutout import cut_out
-from paintflow_core.layin.fit import fit
-from paintflow_core.layin.outline import read_outline, working_copy
-from paintflow_core.layin.rasters import bled, size_of, to_bytes
+from paintflow_core.errors import PaintFlowError
+from paintflow_core.geometry import Box
+from paintflow_core.images import flatten
+from paintflow_core.layin.cutout import Selection, is_cut_out
+from paintflow_core.layin.fill import fill
+from paintflow_core.layin.ground import MOST_BANDS, ground
+from paintflow_core.layin.rasters import box_of, size_of
+from paintflow_core.layin.shapes import shapes
+from paintflow_core.layin.subject import cut_for, figures, placed, tinted
+from paintflow_core.layin.words import Words, read_words
 from paintflow_core.stages import LayIn, Region
+
+MOST_QUOTED = 8  # words, in a note
 
 
 def lay_in(region: Region, edit: Edit) -> LayIn | None:
-    whole = region.mask.astype(np.float32)
-    if not isinstance(edit.reference, Image.Image):
-        return LayIn("fill", to_bytes(bled(region.canvas, ~region.mask)), whole)
-    if edit.settings.whole_picture or (region.blank and region.sketch is None):
-        return LayIn("scene", np.array(ImageOps.fit(edit.reference.convert("RGB"), size_of(whole))), whole)
-    subject = cut_out(edit.reference, edit.selection)
-    guides = None
-    if region.sketch is None:
-        box, coverage = working_copy(region.mask)
-        silhouette = coverage > 0.5
+    """What goes where. None when the inputs hold nothing that can be laid in: words alone, or a mask on bare canvas."""
+    given = {"sketch": region.sketch is not None, "colours": region.colours is not None}
+    region = _without_strays(region)
+    words, rng = read_words(edit.prompt), np.random.default_rng(edit.seed)
+    if isinstance(edit.reference, Image.Image):
+        laid = _from_reference(region, edit, edit.reference)
+    elif region.sketch is not None or region.colours is not None:
+        laid = _from_drawing(region, words, rng)
     else:
-        outline = read_outline(region.sketch, 1.0)
-        box, silhouette, guides = outline.box, outline.silhouette, outline.inner_lines(region.sketch)
-    fitted = fit(subject, box, silhouette, region.sketch is not None)
-    laid = np.dstack([region.canvas, np.zeros(whole.shape, np.uint8)])
-    shared = box.grown(0, size_of(whole))
-    laid[shared.slices] = fitted[shared.relative_to(box).slices]
-    return LayIn("subject", laid[..., :3].copy(), whole * laid[..., 3] / 255, guides, subject=subject)
+        laid = _from_words(region, edit, words, rng)
+    if laid is None:
+        return None
+    manner = words.manner if laid.kind != "fill" and not edit.settings.manner else None
+    notes, unused = laid.notes, laid.unused + tuple(n for n in given if given[n] and getattr(region, n) is None)
+    if manner:
+        notes += (f"The prompt set the manner: {manner}.",)
+    if manner or not edit.prompt:
+        unused = tuple(name for name in unused if name != "prompt")
+    return replace(laid, manner=manner, notes=notes, unused=unused)
+
+
+def subject_of(region: Region, edit: Edit) -> Image.Image | None:
+    """What `lay_in` would take from the reference, without the work of fitting it."""
+    if not isinstance(edit.reference, Image.Image):
+        return None
+    region = _without_strays(region)
+    if _is_scene(region, edit, edit.reference):
+        return edit.reference
+    return cut_for(edit.reference, _selection(edit), figures(region)[0][0], region.sketch is not None)
+
+
+def _without_strays(region: Region) -> Region:
+    """The region without any layer that misses the mask. An outline round the whole mask does not miss it."""
+    sketch, colours = region.sketch, region.colours
+    if sketch is not None and not ((drawn := Box.around(sketch)) and region.mask[drawn.slices].any()):
+        sketch = None
+    if colours is not None and not colours[..., 3][region.mask].any():
+        colours = None
+    return (
+        region
+        if sketch is region.sketch and colours is region.colours
+        else replace(region, sketch=sketch, colours=colours)
+    )
+
+
+def _selection(edit: Edit) -> Selection:
+    assert edit.selection is None or isinstance(edit.selection, Box | np.ndarray)
+    return edit.selection
+
+
+def _is_scene(region: Region, edit: Edit, reference: Image.Image) -> bool:
+    pointed_out = region.sketch is not None or edit.selection is not None or is_cut_out(reference)
+    return edit.settings.whole_picture or (region.blank and not pointed_out)
+
+
+def _from_reference(region: Region, edit: Edit, reference: Image.Image) -> LayIn:
+    if _is_scene(region, edit, reference):
+        box = box_of(region.mask)
+        scene = ImageOps.fit(flatten(reference), box.size, Image.Resampling.LANCZOS)
+        idle = {"prompt": True, "sketch": region.sketch is not None, "selection": edit.selection is not None}
+        laid = _covering("scene", np.asarray(scene), region, unused=tuple(name for name in idle if idle[name]))
+        laid = replace(laid, subject=reference)
+    else:
+        laid = _subject(region, edit, reference)
+    if region.colours is None:
+        return laid
+    colour = tinted(laid.colour, laid.alpha, region.colours)
+    return replace(laid, unused=(*laid.unused, "colours")) if colour is None else replace(laid, colour=colour)
+
+
+def _subject(region: Region, edit: Edit, reference: Image.Image) -> LayIn:
+    places, guides = figures(region)
+    subject = cut_for(reference, _selection(edit), places[0], region.sketch is not None)
+    picture = placed(subject, places, region)
+    notes = []
+    if len(places) > 1:
+        where = "parts of the mask" if region.sketch is None else "outlines"
+        notes.append(f"The subject was painted in each of {len(places)} separate {where}.")
+    if picture[..., 3][~region.mask].sum() > 0.01 * picture[..., 3].sum() and region.sketch is not None:
+        notes.append("The sketch reaches outside the mask, and the subject stops at the mask's edge.")
+    colour, alpha = _split(picture, region)
+    return LayIn("subject", colour, alpha, guides, subject=subject, notes=tuple(notes), unused=("prompt",))
+
+
+def _from_drawing(region: Region, words: Words, rng: np.random.Generator) -> LayIn:
+    picture, guides, uncoloured = shapes(region, [colour.lab for colour in words.colours], rng)
+    used = [colour.name for colour in words.colours[:uncoloured]]
+    notes = []
+    if used:
+        notes.append(f"The shapes took their colours from the prompt, the largest first: {_listed(used)}.")
+    elif uncoloured:
+        notes.append("No colour was given for the shapes, so they were chosen: name some in the prompt, or draw them.")
+    colour, alpha = _split(picture, region)
+    return LayIn("shapes", colour, alpha, guides, notes=(*notes, *_unread(words)), unused=() if used else ("prompt",))
+
+
+def _from_words(region: Region, edit: Edit, words: Words, rng: np.random.Generator) -> LayIn | None:
+    paint, mask = region.context, region.mask
+    if words.colours and not words.removing:
+        colours = words.colours[:MOST_BANDS]
+        note = f"A ground was brushed in from top to bottom: {_listed([colour.name for colour in colours])}."
+        return _covering("ground", ground(colours, box_of(mask).size, rng), region, notes=(note, *_unread(words)))
+    if not words.removing and (words.manner or edit.settings.manner) and not words.others:
+        if (region.painted & mask).any():
+            note = "What was in the mask was painted over again."
+            return LayIn("scene", region.canvas, (region.painted & mask).astype(np.float32), notes=(note,))
+        if not paint.any():
+            return None
+    elif not paint.any() or (edit.prompt and not words.removing):
+        return None
+    return LayIn("fill", fill(region.canvas, paint, mask, rng), mask.astype(np.float32))
+
+
+def _covering(
+    kind: Literal["scene", "ground"],
+    picture: np.ndarray,
+    region: Region,
+    notes: tuple[str, ...] = (),
+    unused: tuple[str, ...] = (),
+) -> LayIn:
+    """A lay-in of the whole mask, from a picture of the mask's box."""
+    box, (width, height) = box_of(region.mask), size_of(region.mask)
+    colour = np.pad(picture, ((box.y0, height - box.y1), (box.x0, width - box.x1), (0, 0)), "edge")
+    return LayIn(kind, colour, region.mask.astype(np.float32), notes=notes, unused=unused)
+
+
+def _split(picture: np.ndarray, region: Region) -> tuple[np.ndarray, np.ndarray]:
+    """RGBA as a lay-in's colour and alpha."""
+    alpha = picture[..., 3] * region.mask
+    if not alpha.any():
+        raise PaintFlowError("Nothing that was drawn lies inside the mask: draw the mask over the sketch.")
+    return np.ascontiguousarray(picture[..., :3]), alpha / np.float32(255)
+
+
+def _unread(words: Words) -> tuple[str, ...]:
+    if not words.others:
+        return ()
+    return (
+        f"The lay-in could make nothing of {_listed(words.others)}: painting things from words needs the diffusion model.",
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(f"“{name[:40]}”" for name in names[:MOST_QUOTED]) + (
+        " and more" if len(names) > MOST_QUOTED else ""
+    )
+
+
+def warm_up() -> None:
+    """Loads the compiled kernels, or compiles them the first time, with a small subject and a small fill."""
+    away = np.hypot(*np.ogrid[-32:32, -32:32])
+    canvas = np.dstack([np.where(away < 14, 200, 60).astype(np.uint8)] * 3)
+    region = Region(Box(0, 0, 64, 64), (64, 64), canvas, away >= 0, away < 12, None, None)
+    for reference in (Image.fromarray(canvas), None):
+        lay_in(region, Edit(reference=reference))

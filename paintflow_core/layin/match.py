@@ -1,5 +1,6 @@
 """Matching two silhouettes: the pose that brings one onto the other, and which point answers to which."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -71,19 +72,28 @@ def spread(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def match(source: np.ndarray, target: np.ndarray) -> Match:
     """The best match of two contours. Turning and mirroring must each earn their place."""
-    (source_centre, source_spread), (target_centre, target_spread) = spread(source), spread(target)
     tries = []
     for mirrored in (False, True):
-        poses = []
-        for degrees in range(-180, 180, 15):
-            turned = turn(degrees, mirrored)
-            scales = np.sqrt(np.diag(target_spread) / np.diag(turned @ source_spread @ turned.T))
-            linear = _tempered(scales[:, None] * turned)
-            pose = np.column_stack([linear, target_centre - linear @ source_centre])
-            poses.append((_handicapped(_roughly_apart(source, target, pose), pose), pose))
-        upright = poses.pop(len(poses) // 2)
-        tries += [_refined(source, target, pose) for _, pose in [upright, *sorted(poses, key=lambda p: p[0])[:2]]]
+        upright, *turned = _poses(source, target, mirrored, range(0, 360, 15))
+        turned.sort(key=lambda pose: _handicapped(_roughly_apart(source, target, pose), pose))
+        tries += [_refined(source, target, pose) for pose in (upright, *turned[:2])]
     return min(tries, key=lambda found: _handicapped(found.cost, found.pose))
+
+
+def unlikeness(source: np.ndarray, target: np.ndarray) -> float:
+    """The cost of a quick match, with both shapes about upright."""
+    poses = [pose for mirrored in (False, True) for pose in _poses(source, target, mirrored, [0])]
+    return min(_refined(source, target, pose).cost for pose in poses)
+
+
+def _poses(source: np.ndarray, target: np.ndarray, mirrored: bool, angles: Iterable[int]) -> Iterator[np.ndarray]:
+    """The source turned by each angle, then given the target's centre, width and height."""
+    (source_centre, source_spread), (target_centre, target_spread) = spread(source), spread(target)
+    for degrees in angles:
+        turned = turn(degrees, mirrored)
+        scales = np.sqrt(np.diag(target_spread) / np.diag(turned @ source_spread @ turned.T))
+        linear = _tempered(scales[:, None] * turned)
+        yield np.column_stack([linear, target_centre - linear @ source_centre])
 
 
 def _roughly_apart(source: np.ndarray, target: np.ndarray, pose: np.ndarray) -> float:
@@ -99,7 +109,7 @@ def _handicapped(cost: float, pose: np.ndarray) -> float:
     tilt = abs(np.arctan2(up[0], up[1])) / (np.pi / 2)
     stretch = np.log(np.linalg.cond(pose[:, :2]))
     mirrored = np.linalg.det(pose[:, :2]) < 0
-    return float((cost + 0.03) * (1 + 0.03 * mirrored + 0.5 * min(tilt, 1.3) ** 1.5 + 0.25 * stretch))
+    return float((cost + 0.03) * (1 + 0.5 * min(tilt, 1.3) ** 1.5 + 0.25 * stretch) + 0.02 * mirrored + 0.06 * tilt)
 
 
 def _tempered(linear: np.ndarray) -> np.ndarray:
@@ -139,16 +149,14 @@ def pair_up(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndar
     facing = tangents(target) @ tangents(source).T
     costs = 1.2 * apart + 0.3 * (1 - facing)
     step = np.linalg.norm(target - np.roll(target, 1, axis=0), axis=1).mean() + 1e-6
-    answers, strain = _cheapest_path(costs, source / step, target / step, len(source) / len(target))
+    answers, strain = _cheapest_path(costs, source / step, target / step)
     chosen = np.arange(len(target)), answers
     trust = np.clip(facing[chosen] + 0.3, 0, 1) * np.exp(-2 * gaussian_filter1d(strain, 1, mode="wrap") ** 2)
     return answers, trust, float((costs[chosen] + strain).mean())
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _cheapest_path(
-    costs: np.ndarray, source: np.ndarray, target: np.ndarray, pace: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _cheapest_path(costs: np.ndarray, source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Elastic matching by dynamic programming. It goes twice round, and keeps the middle lap, to need no start."""
     rows, columns = costs.shape
     total, previous = np.zeros(columns), np.zeros(columns)
@@ -162,7 +170,7 @@ def _cheapest_path(
             best = 1e30
             for skip in range(columns // 6):
                 k = j - skip
-                skipped = 0.2 * max(skip / pace - 2, 0)
+                skipped = 0.2 * max(skip - 2, 0)
                 if previous[k] + skipped < best:
                     dx, dy = source[j, 0] - source[k, 0] - step_x, source[j, 1] - source[k, 1] - step_y
                     strain = 0.25 * np.sqrt(dx * dx + dy * dy) + skipped

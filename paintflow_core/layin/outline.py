@@ -8,8 +8,8 @@ from scipy.spatial import cKDTree
 from skimage.morphology import skeletonize
 from skimage.segmentation import watershed
 
-from paintflow_core.geometry import Box
-from paintflow_core.layin.rasters import box_of, depth, grown, resized, scaled, solid
+from paintflow_core.geometry import Box, Size
+from paintflow_core.layin.rasters import box_of, cropped, depth, grown, laid, parts, resized, scaled, size_of, solid
 
 SIDE = 256  # a sketch is read at this size, whatever its own
 MARGIN = 24
@@ -39,15 +39,16 @@ class Outline:
     def silhouette(self) -> np.ndarray:
         return self.enclosed | self.open_lines
 
-    def on_region(self, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        """float32: a working array laid over a region of this shape, and 0 beyond `box`."""
-        laid = np.zeros((*shape[:2], *values.shape[2:]), np.float32)
-        shared = self.box.grown(0, (shape[1], shape[0]))
-        laid[shared.slices] = resized(values, self.box.size)[shared.relative_to(self.box).slices]
-        return laid
+    def on_region(self, values: np.ndarray, size: Size) -> np.ndarray:
+        """A working array at full size, on a region of `size`."""
+        return laid(resized(values, self.box.size), self.box, size)
+
+    def sampled(self, picture: np.ndarray) -> np.ndarray:
+        """A picture of the region at working size, with no pixels mixed."""
+        return cv2.resize(cropped(picture, self.box), size_of(self.lines), interpolation=cv2.INTER_NEAREST_EXACT)
 
     def inner_lines(self, sketch: np.ndarray) -> np.ndarray | None:
-        inner = sketch & (self.on_region(depth(self.enclosed) > self.width + 3, sketch.shape) > 0.5)
+        inner = sketch & (self.on_region(depth(self.enclosed) > self.width + 3, size_of(sketch)) > 0.5)
         return inner if inner.any() else None
 
 
@@ -61,7 +62,7 @@ def working_copy(area: np.ndarray) -> tuple[Box, np.ndarray]:
 
 
 def read_outline(sketch: np.ndarray, widest_gap: float) -> Outline:
-    """Close the sketch's gaps, up to the share `widest_gap` of its size, and find what it then encloses."""
+    """Close the sketch's gaps, and find the shapes of which no more than the share `widest_gap` is undrawn."""
     box, coverage = working_copy(sketch)
     lines = coverage > min(0.5, 0.2 * coverage.max() + 0.3 * (box.side < 2 * SIDE))
     spine = skeletonize(lines)
@@ -71,10 +72,14 @@ def read_outline(sketch: np.ndarray, widest_gap: float) -> Outline:
         blots = lines & grown(blots, 12)
         spine = skeletonize(lines & ~blots)
         width = float(np.clip((lines & ~blots).sum() / max(spine.sum(), 1), 2, 8))
-    bridges = _bridges(spine, widest_gap * SIDE)
+    bridges = _bridges(spine, 3 * widest_gap * SIDE)
     body = solid(_trapped(lines | bridges))
     hollow = body & ~lines & ~bridges
     enclosed = solid(grown(hollow, width / 2 + 1) & body | (depth(body) > width / 2 + 2) | blots)
+    undrawn = ~grown(lines, 2)
+    for shape in parts(enclosed, 0.001):
+        if undrawn[shape & (depth(shape) < 1.5)].mean() > widest_gap:
+            enclosed &= ~shape
     return Outline(box, lines, spine | bridges, enclosed, width)
 
 

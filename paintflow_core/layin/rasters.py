@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from paintflow_core.geometry import Box, Size
+from paintflow_core.geometry import Box, Layer, Size
 
 
 def size_of(picture: np.ndarray) -> Size:
@@ -17,7 +17,7 @@ def scaled(size: Size, scale: float) -> Size:
 def resized(picture: np.ndarray, size: Size) -> np.ndarray:
     """Averaged on the way down and smooth on the way up. A bool array comes back as coverage in [0, 1]."""
     if picture.dtype == bool:
-        return resized(picture.view(np.uint8) * np.uint8(255), size).astype(np.float32) / 255
+        return resized(picture * np.uint8(255), size).astype(np.float32) / 255
     shrinking = size[0] * size[1] < picture.shape[0] * picture.shape[1]
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
 
@@ -50,6 +50,10 @@ def grown(area: np.ndarray, radius: float) -> np.ndarray:
 
 def closed(area: np.ndarray, radius: float) -> np.ndarray:
     return depth(grown(area, radius)) > radius
+
+
+def overlap(one: np.ndarray, other: np.ndarray) -> float:
+    return np.count_nonzero(one & other) / max(np.count_nonzero(one | other), 1)
 
 
 def parts(area: np.ndarray, least: float = 0.0) -> list[np.ndarray]:
@@ -95,3 +99,36 @@ def bled(picture: np.ndarray, known: np.ndarray) -> np.ndarray:
 
     weight = known.astype(np.float32)
     return spread(picture.astype(np.float32) * weight[..., None], weight)
+
+
+def noise(size: Size, cells: tuple[float, float], rng: np.random.Generator) -> np.ndarray:
+    """float32 (h, w): smooth noise of about unit spread, with so many bumps across and down, and finer ones on top."""
+    total = np.zeros(size[::-1], np.float32)
+    for octave, weight in ((1, 0.9), (2.3, 0.5), (5.1, 0.28)):
+        bumps = rng.standard_normal([int(n * octave) + 2 for n in cells[::-1]], np.float32)
+        total += weight * cv2.resize(bumps, size, interpolation=cv2.INTER_CUBIC)
+    return total
+
+
+def smoothstep(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    share = np.clip((values - low) / (high - low), 0, 1)
+    return share * share * (3 - 2 * share)
+
+
+def laid(picture: np.ndarray, box: Box, size: Size) -> np.ndarray:
+    """A picture of `box`, which may overhang, on an otherwise empty region of `size`."""
+    return Layer(box, picture).within(Box(0, 0, *size))
+
+
+def cropped(picture: np.ndarray, box: Box) -> np.ndarray:
+    """The part of a picture in `box`, empty where that overhangs."""
+    return Layer(Box(0, 0, *size_of(picture)), picture).within(box)
+
+
+def over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """uint8 RGBA over RGBA. Where both are clear, the colour is that of the nearer."""
+    covers = top[..., 3:] / np.float32(255)
+    shows = bottom[..., 3:] / np.float32(255) * (1 - covers)
+    nearer = (depth(top[..., 3] == 0) <= depth(bottom[..., 3] == 0))[..., None]
+    share = np.where(covers + shows > 0, covers / np.maximum(covers + shows, 1e-6), nearer)
+    return to_bytes(np.dstack([share * top[..., :3] + (1 - share) * bottom[..., :3], 255 * (covers + shows)]))

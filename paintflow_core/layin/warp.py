@@ -1,13 +1,10 @@
 """A smooth warp that never folds: a lattice over the target, each of whose nodes knows its place on the source."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 from scipy import sparse
 from scipy.linalg import solveh_banded
 
-from paintflow_core.geometry import Size
 from paintflow_core.layin.match import Match, moved
 from paintflow_core.layin.rasters import resized, scaled, size_of
 
@@ -15,26 +12,20 @@ NODES = 40  # along the longer side
 LEAST_AREA = 0.25  # no cell shows less of the source than this share of what the pose gives it
 
 
-@dataclass(frozen=True, eq=False)
-class Warp:
-    back: np.ndarray  # (2, 3); the pose, from the target to the source
-    shifts: np.ndarray  # (rows, columns, 2), in the target's pixels, added before `back`
-    size: Size  # of the target
+def read_shifts(shifts: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """float32 (h, w, 2): the lattice read smoothly along a row `x` and a column `y`, each 0 to 1 across the target."""
 
-    def places(self, size: Size) -> np.ndarray:
-        """float32 (h, w, 2): where on the source each pixel lies, with the target drawn at `size`."""
-        places = cv2.resize(self.shifts.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
-        places[..., 0] += (np.arange(size[0], dtype=np.float32) + 0.5) * (self.size[0] / size[0]) - 0.5
-        places[..., 1] += (np.arange(size[1], dtype=np.float32)[:, None] + 0.5) * (self.size[1] / size[1]) - 0.5
-        return cv2.transform(places, self.back)
+    def spline(places: np.ndarray, count: int) -> np.ndarray:
+        away = np.abs(np.clip(places * count - 0.5, 0, count - 1)[:, None] - np.arange(count))
+        weights = np.maximum(1.5 - away, 0) ** 2 - 3 * np.maximum(0.5 - away, 0) ** 2
+        return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+    down, across = spline(y, shifts.shape[0]), spline(x, shifts.shape[1])
+    return np.dstack([down @ shifts[..., axis].astype(np.float32) @ across.T for axis in (0, 1)])
 
 
-def posed(pose: np.ndarray, size: Size) -> Warp:
-    return Warp(cv2.invertAffineTransform(pose), np.zeros((2, 2, 2)), size)
-
-
-def bent(found: Match, body: np.ndarray, stiffness: float) -> Warp:
-    """The warp that brings the matched points together while bending `body`, the target's silhouette, least.
+def bent(found: Match, body: np.ndarray, stiffness: float) -> np.ndarray:
+    """The shifts (rows, columns, 2) that take the target's points to the posed source's, and bend `body` least.
 
     The air round the body is softer than the body, so that legs can move apart without dragging each other.
     """
@@ -46,7 +37,6 @@ def bent(found: Match, body: np.ndarray, stiffness: float) -> Warp:
     pull = sample.T @ sparse.diags(found.trust * 128 / len(wanted))
     bending, stretching = _differences(rows, columns)
     stiff = stiffness * (0.1 + 0.9 * np.minimum(2 * resized(body, (columns, rows)), 1))
-    back = cv2.invertAffineTransform(found.pose)
     taut = np.full((rows, columns), 0.02)
     for _ in range(12):
         energy = pull @ sample + 1e-5 * sparse.eye(rows * columns)
@@ -55,12 +45,12 @@ def bent(found: Match, body: np.ndarray, stiffness: float) -> Warp:
         shifts = _solved(energy, pull @ wanted).reshape(rows, columns, 2)
         pinched = _areas(shifts / cell) < LEAST_AREA
         if not pinched.any():
-            return Warp(back, shifts, size)
+            return shifts
         near = cv2.dilate(np.pad(pinched, (0, 1)).astype(np.uint8), np.ones((4, 4), np.uint8)) > 0
         stiff, taut = np.where(near, 2 * stiff, stiff), np.where(near, 2 * taut, taut)
     while (_areas(shifts / cell) < LEAST_AREA).any():
         shifts *= 0.8
-    return Warp(back, shifts, size)
+    return shifts
 
 
 def _areas(shifts: np.ndarray) -> np.ndarray:
