@@ -80,8 +80,9 @@ class Store:
                 raise PaintFlowError(f"The manifest {self.folder / MANIFEST} is damaged: {error}.") from error
         if manifest.original and not manifest.original.data:
             raise PaintFlowError(f"The original picture {self.folder / manifest.original.name} is missing or damaged.")
-        draft = NO_DRAFT if seen[DRAFT] is None else seen[DRAFT]
-        if not _is_json_object(draft):
+        if (draft := seen[DRAFT]) is None:
+            draft = NO_DRAFT
+        elif not _is_json_object(draft):
             draft = NO_DRAFT
             losses.append("The strokes in progress were left out, because their file is damaged.")
         self._seen, self._saved, self._whole = seen, manifest, set(manifest.files())

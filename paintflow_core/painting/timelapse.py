@@ -47,7 +47,7 @@ def animation(frames: list[Image.Image], milliseconds: list[int], format: str) -
     if format == "GIF":
         # One palette and no dither, so that what did not change neither shimmers nor takes room again.
         sample = [*frames[:: max(1, len(frames) // 16)], frames[-1]]
-        colours = Image.fromarray(np.vstack([frame.reduce(3) for frame in sample]))
+        colours = Image.fromarray(np.vstack([np.asarray(frame.reduce(3)) for frame in sample]))
         palette = colours.quantize(255, Image.Quantize.FASTOCTREE)  # median cut would lose a small subject's colours
         frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
     file = io.BytesIO()

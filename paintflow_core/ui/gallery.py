@@ -53,6 +53,7 @@ def _way_back(entry: Entry) -> None:
         if st.button("Undo", icon=":material/undo:", type="tertiary"):
             with _acting():
                 entry.restore()
+        st.button("Close", type="tertiary", on_click=st.session_state.pop, args=("gallery-deleted", None))
 
 
 def _wall(name: str, entries: list[Entry], buttons: Callable[[Entry, bool], None]) -> None:
@@ -79,7 +80,7 @@ def _picture(entry: Entry) -> bool:
     else:
         st.image(cover, width="stretch", alt=entry.name)
         sound, facts = True, f"{width} × {height} · {steps} step{'' if steps == 1 else 's'} · {_when(entry.changed)}"
-    st.html(f'<div class="name" dir="auto" title="{name}">{name}</div><div class="facts">{facts}</div>')
+    st.html(f'<div class="name" dir="auto" title="{name}">{name}</div><div class="facts">{html.escape(facts)}</div>')
     return sound
 
 

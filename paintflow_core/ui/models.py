@@ -8,9 +8,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from paintflow_core import downloads, folders
+from paintflow_core import diffusion, downloads, folders
 from paintflow_core.diffusion.devices import Device, best_device
-from paintflow_core.pipeline import installed_models
 from paintflow_core.stages import Progress
 from paintflow_core.ui import widgets, worker
 from paintflow_core.ui.text import plain
@@ -18,6 +17,7 @@ from paintflow_core.ui.worker import Job
 
 OFFERED = ("pretrained", "cutout")
 WIDTH = 820
+TOY = ": a very small model that shows the method at work, and is not meant for real paintings"
 
 
 # A download belongs to the computer and not to a tab: it goes on after a reload, and every tab shows it.
@@ -53,9 +53,10 @@ def _title(title: str, state: str, ready: bool) -> None:
 
 def _device(device: Device) -> None:
     if device.is_gpu:
-        st.write(f"The diffusion models run on your **{plain(device.name)}**.")
+        where = f"The diffusion models run on your **{plain(device.name)}**."
     else:
-        st.write("There is no GPU in use, so the diffusion models run on the **CPU**, slowly.")
+        where = "There is no GPU in use, so the diffusion models run on the **CPU**, slowly."
+    st.write(f"{where} The automatic choice of model is **{plain(diffusion.automatic() or 'brush')}**.")
     if device.remedy:
         st.warning(_with_commands(device.remedy), icon=":material/memory:")
 
@@ -92,19 +93,19 @@ def _bundle(name: str) -> None:
             note = "Every file is whole."
         elif job and not (job.result or job.error or here):
             note = "Stopped. Another try goes on from where this one got to."
-        kind = "primary" if name == "pretrained" and not here else "secondary"
-        st.button(label, key=f"fetch-{name}", type=kind, on_click=_start, args=(name,))
+        wanted = name == "pretrained" and not here
+        st.button(label, key=f"fetch-{name}", type="primary" if wanted else "secondary", on_click=_start, args=(name,))
         st.caption(note)
 
 
 def _trained() -> None:
-    names = [name for name in installed_models() if name not in ("brush", "pretrained")]
+    names = [name for name in diffusion.installed() if name != "pretrained"]
     _title("Trained weights", f"{len(names)} installed" if names else "None", bool(names))
     st.write(
         f"The paper's own architecture. Put a folder from `paintflow train` in {plain(str(folders.weights_folder()))}"
     )
     if names:
-        st.markdown("\n".join(f"- {plain(name)}" for name in names))
+        st.markdown("\n".join(f"- {plain(name)}{TOY * (name == diffusion.MINIATURE)}" for name in names))
 
 
 def _start(name: str) -> None:
