@@ -41,6 +41,9 @@ def dataset(
         str | None, typer.Option(help="A folder or repository with other weights for the detector.")
     ] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Processes that paint.", show_default="all cores")] = None,
+    download: Annotated[
+        bool, typer.Option("--download", help="Fetch the detector and SAM if they are missing (about 1 GB).")
+    ] = False,
 ) -> None:
     """Turn captioned pictures into oil paintings with masks, sketches and references, to train on."""
     recipe = Recipe(**{name: value for name, value in locals().items() if name in Recipe.__annotations__})
@@ -48,7 +51,7 @@ def dataset(
     with progress_bar("Listing the pictures") as advance:
         from paintflow_core.dataset.build import LOG, SHEET, build
 
-        splits = build(source, out, recipe, workers, lambda done: advance(done, "Painting samples"))
+        splits = build(source, out, recipe, workers, download, lambda done: advance(done, "Painting samples"))
 
     if splits is None:
         print(f"This process's shards are in {out}; the others are not yet.")

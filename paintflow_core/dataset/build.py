@@ -63,13 +63,18 @@ class Shard:
 
 
 def build(
-    source: Path, out: Path, recipe: Recipe, workers: int | None = None, advance: Callable[[float], None] | None = None
+    source: Path,
+    out: Path,
+    recipe: Recipe,
+    workers: int | None = None,
+    download: bool = False,
+    advance: Callable[[float], None] | None = None,
 ) -> dict[str, Split] | None:
     """Builds this process's shards that `out` lacks. Returns the splits, unless other processes are still at work."""
     if out.resolve().is_relative_to(source.resolve()):
         raise PaintFlowError("--out must lie outside the folder of pictures.")
     workers = workers or own_cores()
-    with _logging_to(out / LOG) as start_log, closing(Crew(recipe, workers)) as crew:
+    with _logging_to(out / LOG) as start_log, closing(Crew(recipe, workers, download)) as crew:
         sources = find_sources(source, recipe.max_nsfw)
         shards = plan_shards(split_sources(sources, recipe), recipe, out)
         description = _describe(recipe, sources)

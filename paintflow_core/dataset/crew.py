@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
-from paintflow_core import downloads
 from paintflow_core.dataset.pairs import Segment
 from paintflow_core.dataset.recipe import Recipe
 from paintflow_core.dataset.subjects import Endpoint, by_rules
@@ -37,8 +36,8 @@ def own_cores() -> int:
 class Crew:
     """Any thread may call on it. Torch is imported only if the recipe and the pictures need a network."""
 
-    def __init__(self, recipe: Recipe, workers: int) -> None:
-        self.recipe = recipe
+    def __init__(self, recipe: Recipe, workers: int, download: bool = False) -> None:
+        self.recipe, self._download = recipe, download
         self.painters = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_painter)
         self._networks = ThreadPoolExecutor(1)  # one copy of each, and torch keeps its choice of GPU by thread
         self._endpoint = Endpoint(recipe.llm_url, recipe.llm_model) if recipe.llm_url else None
@@ -84,11 +83,9 @@ class Crew:
 
     @cached_property
     def _detector(self) -> Any:
-        from paintflow_core.dataset.detection import DETECTORS
+        from paintflow_core.dataset.detection import load_detector
 
-        detector = DETECTORS[self.recipe.detector](self.recipe.detector_weights, self._device)
-        downloads.ensure("cutout")
-        return detector
+        return load_detector(self.recipe, self._device, self._download)
 
 
 def _start_painter() -> None:
