@@ -13,7 +13,9 @@ from urllib.request import ProxyHandler, build_opener
 from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).parents[2]
-PATIENCE = 180  # seconds; the first edit on a fresh machine waits for the kernels to compile
+PATIENCE = int(
+    os.environ.get("PAINTFLOW_PATIENCE", 180)
+)  # seconds; the first edit on a fresh machine waits for the kernels to compile
 
 
 def streamlit_run(script):

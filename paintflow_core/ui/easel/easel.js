@@ -220,7 +220,7 @@ class Easel {
     }
     this.find("#size").value = Math.log(this.size) / Math.log(this.largestSize);
     this.find("#size-shown").textContent = `${this.size} px`;
-    this.find("#colour").hidden = this.layer !== "colours";
+    this.root.dataset.layer = this.layer;
     this.find("#zoom").textContent = `${Math.round(this.view.zoom * 100)}%`;
   }
 

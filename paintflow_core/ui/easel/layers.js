@@ -1,6 +1,5 @@
 // Shows the marks of one layer. This is for the eye only: the pixels that are painted come from `drawing.py`.
 
-const INKS = { mask: "#ff5c8a", sketch: "#16130f" };
 const DRAWN_HERE = ["stroke", "area", "invert", "clear"]; // for any other mark the server sends the layer's picture
 
 // Discs at the points, joined by quadrilaterals that all wind the same way.
@@ -27,6 +26,18 @@ export function areaPath(points) {
   for (const [x, y] of points) path.lineTo(x, y);
   path.closePath();
   return path;
+}
+
+// Stripes of two tones show on paint of any colour. They keep their size on the screen.
+function hatching(context, density) {
+  const side = Math.round(9 * density);
+  const tile = new OffscreenCanvas(side, side).getContext("2d");
+  Object.assign(tile, { fillStyle: "#f0387a", strokeStyle: "#ffd9e6", lineWidth: 1.3 * density });
+  tile.fillRect(0, 0, side, side);
+  for (const x of [0, side, 2 * side]) tile.stroke(new Path2D(`M${x + side} ${-side}L${x - 2 * side} ${2 * side}`));
+  const pattern = context.createPattern(tile.canvas, "repeat");
+  pattern.setTransform(context.getTransform().inverse());
+  return pattern;
 }
 
 export class LayerView {
@@ -58,7 +69,10 @@ export class LayerView {
     const marks = this.marks.slice(Math.max(0, start));
     const key = `${this.view.key} ${start}`;
     const extended = key === this.shown.key && this.shown.ids.every((id, i) => id === marks[i]?.id);
-    if (!extended) this.context = this.view.blankOnCanvas(this.element);
+    if (!extended) {
+      this.context = this.view.blankOnCanvas(this.element);
+      this.ink = this.name === "mask" ? hatching(this.context, this.view.density) : this.name === "sketch" && "#16130f";
+    }
     for (const mark of marks.slice(extended ? this.shown.ids.length : 0)) this.drawMark(mark);
     this.shown = { key, ids: marks.map((mark) => mark.id) };
     if (!extended && live?.layer === this.name && live.kind === "stroke") this.drawPiece(live, live.points);
@@ -78,22 +92,22 @@ export class LayerView {
       if (!this.paths.has(mark)) this.paths.set(mark, (mark.kind === "stroke" ? strokePath : areaPath)(mark.points));
       this.fill(mark, this.paths.get(mark));
     } else if (mark.kind === "invert") {
-      Object.assign(context, { globalCompositeOperation: "xor", fillStyle: INKS[this.name] });
+      Object.assign(context, { globalCompositeOperation: "xor", fillStyle: this.ink });
       context.fillRect(0, 0, ...this.view.size);
     } else {
       const { bitmap, box } = this.link.picture(`layer:${mark.id}`) ?? {};
       if (!bitmap) return;
       Object.assign(context, { globalCompositeOperation: "source-over", imageSmoothingQuality: "high" });
       context.drawImage(bitmap, box[0], box[1], box[2] - box[0], box[3] - box[1]);
-      if (!INKS[this.name]) return;
-      Object.assign(context, { globalCompositeOperation: "source-in", fillStyle: INKS[this.name] });
+      if (!this.ink) return;
+      Object.assign(context, { globalCompositeOperation: "source-in", fillStyle: this.ink });
       context.fillRect(0, 0, ...this.view.size);
     }
   }
 
   fill(mark, path) {
     this.context.globalCompositeOperation = mark.erase ? "destination-out" : "source-over";
-    this.context.fillStyle = INKS[this.name] ?? mark.colour ?? "black";
+    this.context.fillStyle = this.ink || mark.colour;
     this.context.fill(path, mark.kind === "area" ? "evenodd" : "nonzero");
   }
 }

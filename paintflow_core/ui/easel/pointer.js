@@ -28,8 +28,8 @@ export class Pointer {
     if (event.target.closest("button, [role=slider]")) return;
     const at = this.view.onStage(event);
     const touch = event.pointerType === "touch";
+    if (event.pointerType === "pen") this.takeUpPen();
     if (this.live && !(touch && this.drawer.touch)) return; // a palm beside the pen
-    this.hasPen ||= event.pointerType === "pen";
     easel.stage.focus({ preventScroll: true });
     easel.stage.setPointerCapture(event.pointerId);
     if (this.live) this.becomePinch(event);
@@ -37,6 +37,13 @@ export class Pointer {
     if (pans || (touch && (this.hasPen || this.dragging.size))) this.dragging.set(event.pointerId, at);
     else this.begin(event, at);
     easel.refresh();
+  }
+
+  // From now on fingers only pan and zoom. Whatever touches already is the painter's palm.
+  takeUpPen() {
+    this.hasPen = true;
+    this.dragging.clear();
+    if (this.drawer?.touch) this.drop();
   }
 
   becomePinch(event) {

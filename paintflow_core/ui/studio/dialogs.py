@@ -75,15 +75,16 @@ def _new(studio: Studio) -> None:
             st.number_input(label, 8, images.MAX_SIDE, side, step=64, key=f"{label}-{shape}")
             for label, side in zip(("Width", "Height"), SHAPES[shape], strict=True)
         )
+    st.caption("Start with a background: give a reference, or a prompt that names colours, and press Generate.")
     if st.button("Create", type="primary"):
         with _finishing(studio, "Priming the canvas…"):
             _begin(Painting.blank((width, height)), name)
 
 
 def _extend(studio: Studio) -> None:
-    with st.container(horizontal=True):
-        left, top, right, bottom = (
-            st.number_input(side, 0, images.MAX_SIDE, 0, step=64) for side in ("Left", "Top", "Right", "Bottom")
+    with st.container(key="sides", horizontal=True):
+        left, right, top, bottom = (
+            st.number_input(side, 0, images.MAX_SIDE, 0, step=64) for side in ("Left", "Right", "Top", "Bottom")
         )
     width, height = studio.painting.size
     st.caption(f"Pixels to add on each side. The canvas becomes {left + width + right} × {top + height + bottom}.")

@@ -1,15 +1,15 @@
 """The page's run: take in what the painter did, then draw. A stroke reruns only the easel."""
 
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
 from paintflow_core import downloads
-from paintflow_core.diffusion.devices import Device, best_device
 from paintflow_core.errors import PaintFlowError
-from paintflow_core.ui import easel, navigation, worker
+from paintflow_core.pipeline import resolve
+from paintflow_core.ui import easel, navigation
 from paintflow_core.ui.studio import dialogs, flows, sidebar
 from paintflow_core.ui.studio.exchange import Exchange
 from paintflow_core.ui.studio.opening import exchange_of_tab
@@ -66,7 +66,7 @@ def _outline(studio: Studio) -> tuple[Any, ...]:
 
 
 def _side_jobs(studio: Studio) -> list[Job[Any]]:
-    return [job for job in (studio.cutting, _device(studio)) if job]
+    return [job for job in (studio.cutting, flows.device_search(studio.model)) if job]
 
 
 @st.fragment
@@ -113,32 +113,21 @@ def _download(studio: Studio, label: str, suffix: str, mime: str, timelapse: boo
     st.download_button(label, encode, name, mime, key=f"download-{suffix}", on_click="ignore", **look)
 
 
-def _device(studio: Studio) -> Job[Device] | None:
-    """Asking an NVIDIA card imports torch, which is slow, and needless for a painter who has chosen `brush`."""
-    return None if studio.model == "brush" else _find_device()
-
-
-@cache
-def _find_device() -> Job[Device]:
-    return worker.start_aside(lambda job: best_device())
-
-
 def _notices(studio: Studio) -> None:
     """They float over the easel, so that the painting never moves under a brush."""
     if studio.problem or studio.painting.unsaved:
-        with st.container(key="notice-problem", horizontal=True, vertical_alignment="center"):
+        with st.container(key="notice-problem", horizontal=True, vertical_alignment="center", wrap=False):
             st.error(plain(studio.problem or "The latest work is in memory, but not on disk."))
             if studio.painting.unsaved:
                 st.button("Save again", on_click=studio.pressed.append, args=[studio.rescue])
             else:
                 st.button("Dismiss", on_click=studio.dismiss, type="tertiary")
-    job = _device(studio)
-    device = job and job.result
+    device = flows.device(studio.model)
     if not device or st.session_state.get("device_noted"):
         return
-    offer = device.is_gpu and studio.model == "auto" and flows.resolve("auto") == "brush"
+    offer = device.is_gpu and studio.model == "auto" and resolve("auto") == "brush"
     if offer or device.remedy:
-        with st.container(key="notice-device", horizontal=True, vertical_alignment="center"):
+        with st.container(key="notice-device", horizontal=True, vertical_alignment="center", wrap=False):
             if device.remedy:
                 st.warning(device.remedy)
             else:

@@ -10,7 +10,7 @@ from typing import Any
 
 import streamlit as st
 
-from paintflow_core.edit import CONTROLS, SEED, Control, Settings
+from paintflow_core.edit import CONTROLS, SEED, Control
 from paintflow_core.painting import MAX_CANDIDATES
 from paintflow_core.pipeline import installed_models
 from paintflow_core.ui.studio import flows
@@ -45,9 +45,8 @@ def read(studio: Studio) -> None:
 
 def show(studio: Studio) -> None:
     draft = studio.draft
-    with st.container(key="title", gap=None):
+    with st.container(key="title"):
         st.subheader(plain(studio.entry.name), anchor=False)
-        st.caption("{} × {} pixels".format(*studio.painting.size))
     with st.container(horizontal=True, gap="xsmall"):
         for label in ("Open", "New", "Extend"):
             st.button(label, on_click=partial(setattr, studio, "dialog", label.lower()), width="stretch")
@@ -57,8 +56,7 @@ def show(studio: Studio) -> None:
     _settings(studio, diffusion=False)
     counts = range(1, MAX_CANDIDATES + 1)
     key = _key(studio, "variations")
-    with st.container(key="variations"):
-        st.segmented_control("Variations", counts, default=draft.variations, required=True, key=key, width="stretch")
+    st.segmented_control("Variations", counts, default=draft.variations, required=True, key=key, width="stretch")
     with st.popover("Advanced", width="stretch", key="advanced"), st.container(width=460):
         _advanced(studio)
 
@@ -83,42 +81,38 @@ def _reference(studio: Studio) -> None:
 
 def _advanced(studio: Studio) -> None:
     models = list(dict.fromkeys(["auto", *installed_models(), flows.default_model(), studio.model]))
-    with st.container(key="advanced-first", horizontal=True):
+    with st.container(horizontal=True):
         hint = "auto takes the diffusion model where there is a GPU and it is downloaded, and otherwise brush."
         st.selectbox("Model", models, models.index(studio.model), key=_key(studio, "model"), help=hint)
-        _control(SEED, studio.draft.seed, 0, _key(studio, "seed"))
+        _control(SEED, _key(studio, "seed"), studio.draft.seed)
     st.caption("For the diffusion models. An empty field keeps the model's own default.")
     with st.container(key="advanced-rest", horizontal=True):
         _settings(studio, diffusion=True)
 
 
 def _settings(studio: Studio, diffusion: bool) -> None:
-    defaults = Settings()
+    settings = studio.draft.settings
+    settled = flows.settled(studio.model, settings) if diffusion else settings
     for name, control in CONTROLS.items():
         if control.diffusion == diffusion:
-            _control(control, getattr(studio.draft.settings, name), getattr(defaults, name), _key(studio, name))
+            _control(control, _key(studio, name), getattr(settings, name), getattr(settled, name))
 
 
-def _control(control: Control, value: Any, default: Any, key: str) -> None:
+def _control(control: Control, key: str, value: Any, if_empty: Any = None) -> None:
+    # Only a field that starts empty can be emptied again, so the value goes in by the session's state.
+    st.session_state.setdefault(key, None if value is None else control.kind(value))
     shared: dict[str, Any] = {"label": control.label, "key": key, "help": control.help}
+    placeholder = "automatic" if if_empty is None or value is not None else str(if_empty)
     if control.choices:
-        index = control.choices.index(value) if value else None
-        st.selectbox(
-            options=[None, *control.choices], index=0 if index is None else index + 1, format_func=_choice, **shared
-        )
+        st.selectbox(options=control.choices, index=None, placeholder=placeholder, **shared)
     elif control.kind is bool:
-        st.checkbox(value=value, **shared)
-    elif control.limits:
+        st.checkbox(**shared)
+    elif not control.limits:
+        st.text_input(value=None, placeholder=placeholder, **shared)
+    else:
         low, high = map(control.kind, control.limits)
         shared |= {"min_value": low, "max_value": high, "step": 1 if control.kind is int else 0.05}
-        value = None if value is None else control.kind(value)
-        if isinstance(default, float):
-            st.slider(value=value, **shared)
+        if control.diffusion:
+            st.number_input(value=None, placeholder=placeholder, **shared)
         else:
-            st.number_input(value=value, placeholder="default", **shared)
-    else:
-        st.text_input(value=value or "", placeholder="default", **shared)
-
-
-def _choice(name: str | None) -> str:
-    return name or "automatic"
+            (st.slider if control.kind is float else st.number_input)(**shared)

@@ -115,17 +115,28 @@ class Studio:
             self.problem = job.error or self.problem
             if job.result:
                 self.draft.drawing.add(job.result)
+        news = ""
+        with self.reporting():
+            news = self._catch_up()
         if not self.selecting:  # Generate waits for a click that is still being turned into a mask
             self.run_pressed()
-        with self.reporting():
-            if self.painting.outdated:
-                self.painting.reload()
-                self.remark = "Another tab changed this painting. This is how it stands now."
         if self.attempt and self.attempt.job.finished:
             self._propose(self.attempt.job)
+        self.problem = news or self.problem
         self.draft.drawing.follow(_origin(self.painting.steps))
         with self.reporting():
             self.painting.save_draft(self.draft.model_dump(mode="json", exclude_defaults=True) | {"version": 1})
+
+    def _catch_up(self) -> str:
+        """Take up the history that another tab has saved. Returns what to tell the painter."""
+        if not self.painting.outdated:
+            return ""
+        waiting = self.painting.candidates
+        self.painting.reload()
+        self.draft.drawing.follow(_origin(self.painting.steps))
+        if waiting == self.painting.candidates:
+            return "Another tab changed this painting. This is how it stands now."
+        return "Another tab changed this part of the painting, so the candidate was dropped: press Generate again."
 
     # Algorithm 2
 

@@ -4,16 +4,20 @@ from typing import Any
 
 import numpy as np
 import streamlit as st
+from PIL import Image
 
+from paintflow_core.errors import PaintFlowError
 from paintflow_core.geometry import Box, Size
 from paintflow_core.layin import sam
 from paintflow_core.ui.studio.drawing import Mark, rasterise
 from paintflow_core.ui.studio.state import Studio
 from paintflow_core.ui.text import plain
 
-ROOM = (560, 420)
+Shape = dict[str, Any]  # a Fabric.js object
+
+ROOM = (640, 420)
 TOOLS = {  # the drawing mode of streamlit-drawable-canvas, and what to do
-    "Box": ("rect", "Drag a box round the subject."),
+    "Box": ("rect", "Drag a box round the subject. The last box counts."),
     "Lasso": ("freedraw", "Draw a loop round the subject."),
     "Click": ("point", "Click the subject, and then any part that is missed."),
 }
@@ -42,8 +46,9 @@ def mark(studio: Studio) -> None:
             drawing_mode=mode,
             key=f"subject-{tool}-{studio.id}-{studio.revision}",
         )
-        with st.container(key="cut-out", width=300):
-            _show_cut_out(studio, tool, (drawn.json_data or {}).get("objects", []), scale)
+        shapes = (drawn.json_data or {}).get("objects", [])
+        with st.container(key="cut-out", width=400):
+            _show_cut_out(studio, tool, shapes, scale)
     with st.container(horizontal=True, horizontal_alignment="right"):
         if st.button("Find it for me", disabled=studio.selection is None):
             studio.set_selection(None)
@@ -54,30 +59,35 @@ def mark(studio: Studio) -> None:
             st.rerun()
 
 
-def _show_cut_out(studio: Studio, tool: str, shapes: list[dict[str, Any]], scale: float) -> None:
-    assert studio.reference and studio.cutting
-    before, studio.problem = studio.problem, ""
-    with st.spinner("Cutting out…"):
-        if shapes and shapes != st.session_state.get("subject_shapes"):
-            with studio.reporting():
-                if tool == "Click":
-                    studio.set_selection(sam.select(studio.reference, [_box(shape, scale)[:2] for shape in shapes]))
-                else:
-                    studio.set_selection(
-                        _lasso(shapes, scale, studio.reference.size) if tool == "Lasso" else _box(shapes[-1], scale)
-                    )
-        st.session_state["subject_shapes"] = shapes
-        studio.cutting.wait()
-    problem, studio.problem = studio.problem or studio.cutting.error, before
+def _show_cut_out(studio: Studio, tool: str, shapes: list[Shape], scale: float) -> None:
+    try:
+        with st.spinner("Cutting out…"):
+            if shapes and shapes != st.session_state.get("subject_shapes"):
+                assert studio.reference
+                studio.set_selection(_selection(studio.reference, tool, shapes, scale))
+            st.session_state["subject_shapes"] = shapes
+            assert studio.cutting
+            studio.cutting.wait()
+        problem = studio.cutting.error
+    except PaintFlowError as error:
+        problem = str(error)
     if problem:
         st.error(plain(problem))
-    elif studio.cutting.result:
-        st.image(studio.cutting.result, output_format="PNG")
-        st.caption("The cut-out")
+    elif studio.cutting and studio.cutting.result:
+        st.image(studio.cutting.result, "The cut-out", output_format="PNG")
 
 
-def _box(shape: dict[str, Any], scale: float) -> Box:
-    """A Fabric.js object's box, in pixels of the reference."""
+def _selection(reference: Image.Image, tool: str, shapes: list[Shape], scale: float) -> Box | np.ndarray:
+    if tool == "Lasso":
+        return _lasso(shapes, scale, reference.size)
+    boxes = [_box(shape, scale) for shape in shapes]
+    if tool == "Box":
+        return boxes[-1]
+    return sam.select(reference, [((x0 + x1) / 2, (y0 + y1) / 2) for x0, y0, x1, y1 in boxes])
+
+
+def _box(shape: Shape, scale: float) -> Box:
+    """In pixels of the reference."""
     size = np.array([shape["width"] * shape["scaleX"], shape["height"] * shape["scaleY"]])
     corner = np.array([shape["left"], shape["top"]]) - size / 2 * [
         shape["originX"] == "center",
@@ -86,7 +96,7 @@ def _box(shape: dict[str, Any], scale: float) -> Box:
     return Box(*(round(edge / scale) for edge in (*corner, *(corner + size))))
 
 
-def _lasso(shapes: list[dict[str, Any]], scale: float, size: Size) -> np.ndarray:
+def _lasso(shapes: list[Shape], scale: float, size: Size) -> np.ndarray:
     """Whatever any of the loops encloses. Each command of a path ends with the point that it reaches."""
     loops = [tuple((step[-2] / scale, step[-1] / scale) for step in shape["path"]) for shape in shapes]
     layer = rasterise([Mark(layer="mask", kind="area", points=loop) for loop in loops], "mask", size)
