@@ -100,7 +100,9 @@ def read_cases(path: Path, seed: int = 0, limit: int | None = None) -> list[Case
     try:
         listed = json.loads(read_text(path), object_pairs_hook=partial(_without_repeats, path))
     except json.JSONDecodeError as error:
-        raise PaintFlowError(f"{path} is not valid JSON at line {error.lineno}, column {error.colno}.") from error
+        raise PaintFlowError(
+            f"{path} is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg})."
+        ) from error
     if not (isinstance(listed, list) and listed and all(isinstance(entry, dict) for entry in listed)):
         raise PaintFlowError(f'{path} must hold a list of cases, such as [{{"name": "fox", "canvas": "wood.jpg"}}].')
     cases = [
@@ -136,8 +138,12 @@ def _case(fields: dict[str, Any], where: str, folder: Path, seed: int) -> Case:
     for part, file in files.items():
         if not file.is_file():
             raise PaintFlowError(f"{where} names the {part} {file}, which does not exist.")
-    name = unicodedata.normalize("NFC", entry.name)
-    return Case(name, files, entry.prompt or "", seed if entry.seed is None else entry.seed)
+    return Case(tidied(entry.name), files, tidied(entry.prompt or ""), seed if entry.seed is None else entry.seed)
+
+
+def tidied(text: str) -> str:
+    """With one spelling of each accent and space, so that texts which look the same are the same."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def unpack_dataset(dataset: Path, folder: Path, limit: int | None, ledger: Ledger, advance: Advance) -> Path:

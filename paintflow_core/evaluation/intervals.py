@@ -37,5 +37,5 @@ def written(summary: dict[str, Any], digits: int, sign: str = "") -> tuple[str, 
         return np.format_float_positional(value, 1 if small else digits, False, not small, sign=bool(sign))
 
     interval = summary["interval"]
-    reach = f"± {number((interval[1] - interval[0]) / 2)}" if interval else ""
+    reach = f"± {number((interval[1] - interval[0]) / 2)}" if interval and (summary["value"] or interval[1]) else ""
     return number(summary["value"], sign), reach

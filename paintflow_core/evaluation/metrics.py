@@ -5,6 +5,7 @@ A metric is None where the case gives it nothing to measure, such as CLIP-T with
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ import cv2
 import numpy as np
 import torch
 from PIL import Image
+from torch import Tensor
 from torch.nn import functional
 from torch_fidelity.metric_fid import KEY_METRIC_FID, fid_features_to_statistics, fid_statistics_to_metric
 
@@ -43,11 +45,9 @@ METRICS = {
     "gram": Metric("Gram", True, 3, "Likeness of the texture under the mask to the rest of the canvas, up to 1."),
     "fid": Metric("FID", False, 1, "Distance of all of a row's results from the real paintings. It has no interval."),
     "aesthetic": Metric("Aesthetic", True, 2, "Predicted rating of the whole picture, from 1 to 10."),
-    "sketch": Metric(
-        "Sketch", True, 3, "How firmly the result's edges follow the sketch: 0 is chance, 1 is all of it."
-    ),
+    "sketch": Metric("Sketch", True, 3, "How firmly the result's edges follow the sketch: 0 by chance, 1 at best."),
     "outside": Metric("Outside", False, 2, "Mean change outside the mask, in levels of 255."),
-    "seconds": Metric("Seconds", False, 2, "Time an edit, with the model warm and the files read."),
+    "seconds": Metric("Seconds", False, 2, "Time for one edit, with the model warm and the files already read."),
 }
 
 Scores = dict[str, float | None]
@@ -125,7 +125,7 @@ def clip_scores(clip: Clip, inputs: Inputs, result: Image.Image) -> Scores:
 
 
 @lru_cache(maxsize=1)  # each row's result for a case is scored in turn
-def _clip_targets(clip: Clip, inputs: Inputs) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+def _clip_targets(clip: Clip, inputs: Inputs) -> tuple[Tensor | None, Tensor | None]:
     return (
         clip.text(inputs.edit.prompt) if inputs.edit.prompt else None,
         clip.picture(_squared(inputs.reference)) if inputs.reference else None,
@@ -146,34 +146,50 @@ def aesthetic_scores(aesthetic: Aesthetic, inputs: Inputs, result: Image.Image) 
 
 
 def gram_scores(texture: Texture, inputs: Inputs, result: Image.Image) -> Scores:
-    """The cosine between the Gram matrices (Gatys et al. 2016) of the paint under the mask and of the rest."""
-    rest = _grams_of_the_rest(texture, inputs)
-    if rest is None:
+    """The cosine between the Gram matrices (Gatys et al. 2016) of the paint under the mask and of the rest.
+
+    Both are taken about the rest's mean features. Those are large and positive in any picture, so that with them left
+    in, even another painter's work scores over 0.9.
+    """
+    style = _style_of_the_rest(texture, inputs)
+    if style is None:
         return {"gram": None}
     scale = min(1, GRAM_SIDE / max(result.size))
     box = inputs.mask.box.grown(round(GRAM_CONTEXT / scale), result.size)
-    edited = _grams(texture, result.crop(box), inputs.mask.within(box), scale)
-    cosines = [functional.cosine_similarity(a, b, dim=0).item() for a, b in zip(edited, rest, strict=True)]
+    stages = _weighted_features(texture, result.crop(box), inputs.mask.within(box), scale)
+    cosines = [
+        functional.cosine_similarity(_gram(features - mean, weights), gram, dim=0).item()
+        for (features, weights), (mean, gram) in zip(stages, style, strict=True)
+    ]
     return {"gram": float(np.mean(cosines))}
 
 
 @lru_cache(maxsize=1)
-def _grams_of_the_rest(texture: Texture, inputs: Inputs) -> list[torch.Tensor] | None:
+def _style_of_the_rest(texture: Texture, inputs: Inputs) -> list[tuple[Tensor, Tensor]] | None:
+    """The mean features and the Gram matrix of each stage."""
     rest = ~inputs.mask.within(Box(0, 0, *inputs.canvas.size))
     if not rest.any() or images.flatten(inputs.canvas).getcolors(1):  # a blank canvas has no style to match
         return None
-    return _grams(texture, inputs.canvas, rest, min(1, GRAM_SIDE / max(inputs.canvas.size)))
+    style = []
+    for features, weights in _weighted_features(texture, inputs.canvas, rest, min(1, GRAM_SIDE / max(rest.shape))):
+        mean = (features @ weights)[:, None]
+        style.append((mean, _gram(features - mean, weights)))
+    return style
 
 
-def _grams(texture: Texture, picture: Image.Image, where: np.ndarray, scale: float) -> list[torch.Tensor]:
+def _weighted_features(
+    texture: Texture, picture: Image.Image, where: np.ndarray, scale: float
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """For each stage, its features (channels, cells), and each cell's share of `where`."""
     size = _scaled(picture.size, scale)
     cover = torch.from_numpy(_cover(where, size))[None]
-    grams = []
     for features in texture.features(as_seen(picture.resize(size, Image.Resampling.LANCZOS))):
-        weights = functional.adaptive_avg_pool2d(cover, features.shape[1:]).to(features).flatten()
-        channels = features.flatten(1)
-        grams.append(((channels * (weights / weights.sum().clamp(min=1e-12))) @ channels.T).flatten())
-    return grams
+        weights = functional.adaptive_avg_pool2d(cover, (features.shape[1], features.shape[2])).flatten()
+        yield features.flatten(1), (weights / weights.sum()).to(features)
+
+
+def _gram(features: Tensor, weights: Tensor) -> Tensor:
+    return ((features * weights) @ features.T).flatten()
 
 
 def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from PIL import Image
 
 from paintflow_core import images
 from paintflow_core.evaluation import previews
@@ -139,9 +138,7 @@ def write(report: dict[str, Any], out: Path) -> None:
 
 def _views(out: Path, path: str, *boxes: list[int] | None) -> list[str]:
     """Each box of a picture as a data URL."""
-    picture: Image.Image = images.read_picture(out / path)
+    picture = images.read_picture(out / path)
     shown = (previews.view(picture, Box(*box) if box else None, SIDE) for box in boxes)
-    return [
-        "data:image/webp;base64," + base64.b64encode(images.encode(view, "WEBP", quality=88, method=2)).decode()
-        for view in shown
-    ]
+    files = (images.encode(view, "JPEG", quality=80, subsampling=2) for view in shown)
+    return [f"data:image/jpeg;base64,{base64.b64encode(file).decode()}" for file in files]

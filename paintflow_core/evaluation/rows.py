@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import unicodedata
+import gc
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import torch
 from PIL import Image
 from pydantic import TypeAdapter, ValidationError
 
@@ -17,13 +18,12 @@ from paintflow_core import diffusion, downloads, images
 from paintflow_core.diffusion.devices import best_device
 from paintflow_core.edit import CONTROLS, Settings
 from paintflow_core.errors import PaintFlowError
-from paintflow_core.evaluation.cases import Case, pictures_in
+from paintflow_core.evaluation.cases import Case, pictures_in, tidied
 from paintflow_core.evaluation.ledger import code_digest, digest, file_digest, file_name, tree_digest
 from paintflow_core.example import example
 from paintflow_core.pipeline import PaintFlow, resolve
 
 ABLATIONS = {"text": "text_weight", "reference": "reference_scale", "style": "style_strength"}
-BUILT_IN = ("brush", "pretrained")
 STRETCH = 0.03  # how far from the canvas's shape another tool's result may be, since they round to multiples of 8
 
 
@@ -78,8 +78,7 @@ class Model:
     @cached_property
     def digest(self) -> str:
         code = code_digest("layin", "brush", "evaluation/rows.py", *(["diffusion"] if self.weights else []))
-        cutout = downloads.is_downloaded("cutout") and _commits("cutout")
-        return digest(code, self.weights, cutout, best_device().name)
+        return digest(code, self.weights, best_device().name)
 
 
 @dataclass(eq=False)
@@ -110,7 +109,10 @@ class ModelRow(Row):
         return Painted(result.image, result.seconds, (f"Not used: {', '.join(unused)}.",) if unused else ())
 
     def release(self) -> None:
-        vars(self.model).pop("flow", None)
+        if self.model.weights and "flow" in vars(self.model):
+            del self.model.flow
+            gc.collect()
+            torch.cuda.empty_cache()
 
 
 @dataclass(eq=False)
@@ -123,7 +125,7 @@ class FolderRow(Row):
     def __post_init__(self) -> None:
         self._files: dict[str, list[Path]] = {}
         for path in pictures_in(self.folder):
-            self._files.setdefault(unicodedata.normalize("NFC", path.stem), []).append(path)
+            self._files.setdefault(tidied(path.stem), []).append(path)
 
     @property
     def recipe(self) -> dict[str, Any]:
@@ -190,19 +192,19 @@ def model_rows(
 
 def _models(names: Sequence[str]) -> list[Model]:
     """Finds every model before any is loaded, so that a mistyped name does not end a run half way."""
-    resolved = (name if name in BUILT_IN else str(diffusion.find(Path(name)).resolve()) for name in map(resolve, names))
-    sources = list(dict.fromkeys(resolved))
-    short = [Path(source).name for source in sources]
+    weights: dict[str, object] = {}
+    for name in map(resolve, names):
+        if name == "brush":
+            weights[name] = None
+        elif folder := diffusion.find(name):
+            weights[str(folder.resolve())] = tree_digest(folder.resolve())
+        else:
+            weights[name] = _commits(name)
+    short = [Path(source).name for source in weights]
     return [
-        Model(name if short.count(name) == 1 else source, partial(PaintFlow.load, source), _weights(source))
-        for name, source in zip(short, sources, strict=True)
+        Model(name if short.count(name) == 1 else source, partial(PaintFlow.load, source), weights[source])
+        for name, source in zip(short, weights, strict=True)
     ]
-
-
-def _weights(source: str) -> object:
-    if source == "brush":
-        return None
-    return _commits(source) if source == "pretrained" else tree_digest(Path(source))
 
 
 def _sweep(text: str) -> tuple[str, list[tuple[str, Any]]]:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import gc
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from paintflow_core import images
 from paintflow_core.diffusion.devices import best_device
@@ -63,7 +60,8 @@ def evaluate(
         described = _score(judge, cases, outcomes, out, advance)
 
         compared = report.compared_cases(outcomes)
-        distances, warnings = {}, []
+        distances: dict[str, Any] = {}
+        warnings: list[str] = []
         if "fid" in judge.loaded:
             results = {
                 row: [out / tried[case]["picture"] for case in compared]
@@ -106,8 +104,6 @@ def _paint(
         tell(f"{row.name}: {len(fresh)} new, {len(cases) - len(fresh) - failed} kept from before, {failed} missing.")
         if not (following and following.model is row.model):
             row.release()
-            gc.collect()
-            torch.cuda.empty_cache()
     return outcomes
 
 

@@ -28,9 +28,9 @@ from paintflow_core.geometry import Box
 VERSION = 1
 CASES = 50  # as in the paper
 CRITERIA = {
-    "semantics": "shows what the words, the reference and the sketch ask for",
-    "style": "looks painted by the same hand as the rest",
-    "quality": "is a good picture, free of seams and faults",
+    "semantics": "does it show what the words, the reference and the sketch ask for?",
+    "style": "does it look painted by the same hand as the rest?",
+    "quality": "is it a good picture, free of seams and faults?",
 }
 
 
@@ -62,7 +62,7 @@ class Study:
         """The rows' numbers, from left to right."""
         return self._shuffled(len(self.rows), f"{participant} {case}")
 
-    def answer(self, participant: str, case: int, places: dict[str, Sequence[int]]) -> None:
+    def answer(self, participant: str, case: int, places: dict[str, list[int]]) -> None:
         """`places` ranks the pictures as they were shown, for each criterion. Ties share the mean of their ranks."""
         names = [self.rows[row] for row in self.shown(participant, case)]
         ranks = {name: dict(zip(names, rankdata(places[name]).tolist(), strict=True)) for name in CRITERIA}

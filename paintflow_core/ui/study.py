@@ -17,7 +17,7 @@ ACROSS = 5  # results side by side, at most
 STYLE = """<style>
 [data-testid="stHeader"] { display: none; }
 [data-testid="stMainBlockContainer"] { padding-top: 1rem; }
-[data-testid="stImage"] img { max-height: 46vh; object-fit: contain; }
+[data-testid="stImage"] img { max-height: 45vh; object-fit: contain; }
 .st-key-task [data-testid="stImage"] img { height: 150px; }
 </style>"""
 
@@ -68,7 +68,7 @@ def _welcome(study: Study) -> None:
         st.header("Which is the better painting?")
         st.write(
             f"You will see {len(study.cases)} edits to oil paintings, each done in {len(study.rows)} ways, "
-            "in a new order every time. Rank the results three times over, giving 1 to the one that best:"
+            "in a new order every time. Rank the results three times over, giving 1 to the best:"
         )
         _criteria()
         st.write(
@@ -92,7 +92,7 @@ def _rank(study: Study, participant: str, case: int, done: int) -> None:
         with st.container():
             if prompt := study.cases[case]["prompt"]:
                 st.html(f'<p style="font: 600 1.3rem serif; margin: 0">Asked for: {html.escape(prompt)}</p>')
-            st.write("Give rank 1 to the result that best:")
+            st.write("Rank the results, giving 1 to the best. Ties are allowed.")
             _criteria()
             whole = st.toggle("Show the whole painting")
     with marks:
@@ -105,7 +105,7 @@ def _rank(study: Study, participant: str, case: int, done: int) -> None:
     with st.form(f"case-{participant}-{case}", border=False):
         for position, row in enumerate(shown):
             if position % across == 0:
-                columns = st.columns(across)
+                columns = st.columns(across, gap="medium")
             with columns[position % across], st.container(gap="xsmall"):
                 _show(study.picture(case, row, whole))
                 for name in CRITERIA:
@@ -115,7 +115,7 @@ def _rank(study: Study, participant: str, case: int, done: int) -> None:
             if not st.form_submit_button("Save and go on", type="primary"):
                 return
             if unranked := [name for name in CRITERIA if None in places[name]]:
-                st.warning(f"Please rank every picture for {' and '.join(unranked)}.")
+                st.warning(f"Please rank every picture. Not finished: {', '.join(unranked)}.")
                 return
     study.answer(participant, case, places)
     st.rerun()

@@ -1,6 +1,7 @@
 """Small networks of the same kinds as the published ones, saved as their publishers save them."""
 
 import json
+import sys
 from unittest.mock import patch
 
 import open_clip
@@ -14,6 +15,7 @@ from torch import nn
 from torch.nn import functional
 from torch_fidelity import feature_extractor_inceptionv3 as fidelity
 
+from paintflow_core.cli import main
 from tests.evaluation.pictures import REGION, ball, strokes
 
 TINY_CLIP = {
@@ -94,3 +96,17 @@ def inception_file(tmp_path_factory):
     file = tmp_path_factory.mktemp("networks") / "inception.pth"
     torch.save(model.state_dict(), file)
     return file
+
+
+@pytest.fixture
+def paintflow(tmp_path, monkeypatch):
+    """Runs the command in `tmp_path`, and returns 0 or the sentence that it exits with."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["paintflow", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code
+
+    return run

@@ -7,7 +7,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from paintflow_core.edit import Edit
+from paintflow_core.evaluation import rows, runner
 from paintflow_core.evaluation.cases import Inputs
+from paintflow_core.evaluation.choices import Choices
 from paintflow_core.pipeline import read_edit
 
 SIZE = (160, 128)
@@ -75,3 +77,11 @@ def write_results(folder, colour, names=("one", "two", "three")):
     for index, name in enumerate(names):
         ball(colour, strokes(index)).save(folder / f"{name}.png")
     return folder
+
+
+def evaluated(folder, colours=("crimson", "lime", "navy"), prompt="a ball"):
+    """The --out folder of an evaluation with a row for each colour, made without the networks."""
+    tools = [rows.folder_row(str(write_results(folder / colour, colour))) for colour in colours]
+    no_networks = Choices(gram="none", clip="none", aesthetic="none")
+    runner.evaluate(write_cases(folder / "cases", prompt=prompt), tools, folder / "run", choices=no_networks)
+    return folder / "run"

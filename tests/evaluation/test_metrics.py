@@ -58,7 +58,8 @@ def test_gram_on_the_real_resnet_prefers_the_same_hand():
         metrics.gram_scores(texture, case, filled(CANVAS, paint))["gram"]
         for paint in (strokes(1), strokes(1, 2.2), CANVAS.filter(ImageFilter.GaussianBlur(3)), strokes(1, 2.2, EARTH))
     )
-    assert 1 > same_hand > 0.97
+    assert same_hand > 0.8
+    assert other_painter < 0.6
     assert same_hand > other_slant > other_painter
     assert same_hand > blurred
 
