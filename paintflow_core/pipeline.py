@@ -18,6 +18,7 @@ from paintflow_core.errors import Cancelled, PaintFlowError
 from paintflow_core.geometry import Box, Layer
 from paintflow_core.images import Picture, read_picture, read_reference
 from paintflow_core.layers import read_colours, read_mask, read_selection, read_sketch
+from paintflow_core.layin.words import read_words
 from paintflow_core.region import blend, crop_region, implied_mask, scattered_parts
 from paintflow_core.stages import LayIn, Progress, Region, Report, Result
 
@@ -168,31 +169,31 @@ def _diffused(model: diffusion.Painter, region: Region, edit: Edit, watch: _Watc
         raise PaintFlowError(NOTHING_TO_PAINT)
     asked, settings = edit.settings, model.settle(edit.settings)
     region, edit, unused = _switched_off(region, replace(edit, settings=settings))
+    in_colour, drawn = edit.reference is not None or region.colours is not None, region.sketch is not None
+    if not (in_colour or drawn) and read_words(edit.prompt).removing:
+        edit = replace(edit, prompt="")  # told to remove the boat, a diffusion model paints a boat
     # Words and lines alone start from noise unless a strength is asked for. A bare mask starts from its fill.
-    in_colour = edit.reference is not None or region.colours is not None
-    laid = settings.strength != 1 and (in_colour or asked.strength or not (edit.prompt or region.sketch is not None))
+    laid = settings.strength != 1 and (in_colour or asked.strength or not (edit.prompt or drawn))
 
-    start, subject = None, None
-    notes: tuple[str, ...] = ()
-    if laid:
-        watch.stage("Laying in", 0, 0.1)
-        lay_in = layin.lay_in(region, edit)
-        start = _underpainting(region, lay_in, edit, watch.stage("Underpainting", 0.1, 0.3))
-        if lay_in and edit.reference is not None:
-            subject, notes = lay_in.subject, lay_in.notes
-    elif region.colours is not None:
-        unused, notes = (*unused, "colours"), ("The colours count only at a strength below 1.",)
-    if asked.manner and not (laid and settings.style_strength):
-        unused += ("manner",)
-    if subject is None and isinstance(edit.reference, Image.Image):
-        watch.stage("Cutting out", 0.3 if laid else 0, 0.3)
-        scene = settings.whole_picture or (region.blank and region.sketch is None)
-        subject = edit.reference if scene else layin.cut_out(edit.reference, edit.selection)
+    watch.stage("Laying in", 0, 0.1)
+    lay_in = layin.lay_in(region, edit) if laid else None
+    subject = lay_in.subject if lay_in else layin.subject_of(region, edit)
+    start = _underpainting(region, lay_in, edit, watch.stage("Underpainting", 0.1, 0.3)) if laid else None
+    frame = model.frame(region)
+    idle = {
+        "sketch": drawn and not lay_in and frame.sketch is None,
+        "colours": region.colours is not None and (not lay_in or "colours" in lay_in.unused),
+        "manner": asked.manner and not (lay_in and settings.style_strength),
+    }
+    unused += tuple(name for name in idle if idle[name])
+    notes = lay_in.notes if lay_in and subject else ()  # its other notes speak of what the brush cannot do
+    if idle["colours"] and not laid:
+        notes += ("The colours count only at a strength below 1.",)
 
     picture = model.paint(region, edit, subject, start, watch.stage("Diffusing", 0.3 if laid else 0, 0.85))
     if settings.brushwork:
         watch.stage("Painting strokes", 0.85, 1)
-        picture = brush.resurface(region, picture, settings.brushwork, model.frame(region).enlargement, edit.seed)
+        picture = brush.resurface(region, picture, settings.brushwork, frame.enlargement, edit.seed)
     return _Painted(picture, region.mask.astype(np.float32), notes, unused)
 
 
@@ -210,10 +211,10 @@ def _switched_off(region: Region, edit: Edit) -> tuple[Region, Edit, tuple[str, 
     return region, edit, off
 
 
-def _underpainting(region: Region, lay_in: LayIn | None, edit: Edit, report: Report) -> np.ndarray:
+def _underpainting(region: Region, lay_in: LayIn | None, edit: Edit, report: Report) -> np.ndarray | None:
     """What the sampler starts from: the lay-in in the canvas's hand, flat if style is off, or else the old paint."""
     if lay_in is None:
-        return region.canvas
+        return region.canvas if region.painted[region.mask].any() else None
     if edit.settings.style_strength:
         return brush.paint_in(region, lay_in, edit.settings, edit.seed, report)
     return cv2.blendLinear(lay_in.colour, region.canvas, lay_in.alpha, 1 - lay_in.alpha)

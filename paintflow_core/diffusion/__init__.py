@@ -52,24 +52,29 @@ def automatic() -> str | None:
 
 def load(name: str | os.PathLike[str], device: str | None = None) -> Model:
     """`pretrained`, a weights folder, or the name of one in `weights/`. `device` is torch's name for it."""
-    folder = None if name == "pretrained" else _find(Path(name))
-    if folder is None:
-        for repo in downloads.BUNDLES["pretrained"].repos:
-            downloads.folder(repo)  # says what is missing, before torch's slow import
+    folder = find(name)  # before torch's slow import
 
     from paintflow_core.diffusion import memory, model, networks, pretrained
 
     place = memory.Place.choose(device)
     if folder:
         return model.Model(networks.load_folder(folder, place.dtype), place)
-    loaded = pretrained.load_pretrained(place.dtype)
-    return model.Model(loaded, place, pretrained.load_lora(loaded))
+    try:
+        loaded = pretrained.load_pretrained(place.dtype)
+        return model.Model(loaded, place, pretrained.load_lora(loaded))
+    except PaintFlowError as error:
+        raise PaintFlowError(f"{str(error).rstrip('.')}: run `paintflow weights download` to mend them.") from error
 
 
-def _find(path: Path) -> Path:
-    for folder in (path.expanduser(), weights_folder() / path):
+def find(name: str | os.PathLike[str]) -> Path | None:
+    """The weights folder that `name` means, or None for `pretrained`. It is an error if the weights are not there."""
+    if name == "pretrained":
+        for repo in downloads.BUNDLES["pretrained"].repos:
+            downloads.folder(repo)
+        return None
+    for folder in (Path(name).expanduser(), weights_folder() / name):
         if (folder / MANIFEST).is_file():
             return folder
     raise PaintFlowError(
-        f"There is no model called {path}: choose auto, brush, pretrained, or a folder made by `paintflow train`."
+        f"There is no model called {name}: choose auto, brush, pretrained, or a folder made by `paintflow train`."
     )

@@ -61,22 +61,27 @@ class Frame:
 
     @cached_property
     def mask(self) -> np.ndarray:
-        return self._padded(_pooled(self.region.mask[self.window.slices], self.inner.size), "symmetric")
+        """Every pixel that resizing gave any of the old paint to, so that the model sees none of it."""
+        marked = self.region.mask[self.window.slices]
+        touched = _resized(marked * np.int16(255), self.inner.size) != 0
+        return self._padded(touched | _pooled(marked, self.inner.size), "symmetric")
 
     @cached_property
     def sketch(self) -> np.ndarray | None:
-        """The sketch inside the mask as lines of one width, 4 px at 512, whatever the pen and the canvas's size."""
+        """The sketch in and at the edge of the mask, as lines of one width, 4 px at 512, whatever the pen and the scale."""
         if self.region.sketch is None:
             return None
         drawn = _pooled(self.region.sketch[self.window.slices], self.inner.size)
+        if not (box := Box.around(drawn)):
+            return None
+        part = box.grown(1, self.inner.size).slices
         # What is too thick for a line is a filled shape, and is given as its outline.
-        radius = self.side / 16
-        cores = _depth(drawn) > radius
-        filled = drawn & (_depth(~cores) <= radius + 1)
-        lines = skeletonize(drawn & ~filled) | (filled & (_depth(filled) <= 1))
+        radius, depth = self.side // 16, _depth(drawn[part])
+        filled = drawn[part] & _near(depth > radius, radius + 1)
+        drawn[part] = skeletonize(drawn[part] & ~filled) | (filled & (depth <= 1))
         width = max(1, self.side // 128)
-        lines = cv2.dilate(lines.view(np.uint8), np.ones((width, width), np.uint8)) > 0
-        lines = self._padded(lines, "constant") & self.mask
+        lines = cv2.dilate(drawn.view(np.uint8), np.ones((width, width), np.uint8)) > 0
+        lines = self._padded(lines, "constant") & _near(self.mask, 2 * width)
         return lines if lines.any() else None
 
     def view(self, picture: np.ndarray) -> np.ndarray:
@@ -96,16 +101,22 @@ class Frame:
         First the ring's mean error goes, then what is left of it near each stretch of the edge, and last the step
         at the edge itself. So the seam closes without a pixel of what lay under the mask showing through.
         """
-        reach = max(2, self.side // 16)
-        ring = (~self.mask & (_depth(~self.mask) <= reach)).astype(np.float32)
+        reach, hole = max(2, self.side // 16), Box.around(self.mask)
+        assert hole is not None
+        part = hole.grown(reach, self.size).slices
+        ring = _near(self.mask[part], reach) & ~self.mask[part]
         if not ring.any():
             return picture
-        error = cv2.subtract(self.canvas, picture, dtype=cv2.CV_32F)
-        shift = np.full_like(error, cv2.mean(error, ring.astype(np.uint8))[:3])
+        error = cv2.subtract(self.canvas[part], picture[part], dtype=cv2.CV_32F)
+        shift = cv2.add(np.zeros_like(error), cv2.mean(error, ring.view(np.uint8)))
+        known = ring.astype(np.float32)
         for width in (reach | 1, reach // 8 | 1):
-            nearby = _blurred((error - shift) * ring[..., None], width)
-            shift += nearby / np.maximum(_blurred(ring, width), 0.3)[..., None]  # the floor fades it out inwards
-        return cv2.add(picture, shift, dtype=cv2.CV_8U)
+            nearby = _blurred(cv2.subtract(error, shift, mask=ring.view(np.uint8)), width)
+            weight = np.maximum(_blurred(known, width), 0.3)  # the floor fades the correction out inwards
+            shift += nearby / cv2.merge([weight] * 3)
+        mended = picture.copy()
+        mended[part] = cv2.add(picture[part], shift, dtype=cv2.CV_8U)
+        return mended
 
     def preview(self, rough: np.ndarray) -> Image.Image:
         """The window, small, with a rough picture of the frame inside its mask."""
@@ -124,8 +135,8 @@ class Frame:
             return []
         spoilt = _pooled(~self.region.context[: rows * cell, : columns * cell], (columns, rows))
         room = cv2.distanceTransform(np.pad(~spoilt, 1).view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1]
-        half = min(int(0.8 * room.max()), round(self.window.side / cell / 4))  # short of the most, to leave a choice
-        if half < 3:
+        half = min(int(0.65 * room.max()), round(self.window.side / cell / 4))  # short of the most, to leave a choice
+        if half < 2:
             return []
         centres = np.random.default_rng(0).choice(np.argwhere(room >= half), STYLE_CROPS)
         boxes = [Box(*(cell * edge for edge in (x - half + 1, y - half + 1, x + half, y + half))) for y, x in centres]
@@ -150,6 +161,10 @@ def _pooled(layer: np.ndarray, size: Size) -> np.ndarray:
 def _depth(layer: np.ndarray) -> np.ndarray:
     """Each marked pixel's distance from the nearest unmarked one."""
     return cv2.distanceTransform(layer.view(np.uint8), cv2.DIST_L2, 5)
+
+
+def _near(layer: np.ndarray, reach: int) -> np.ndarray:
+    return cv2.dilate(layer.view(np.uint8), np.ones((2 * reach + 1, 2 * reach + 1), np.uint8)) > 0
 
 
 def _blurred(pixels: np.ndarray, width: int) -> np.ndarray:

@@ -51,8 +51,6 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 def arrange(networks: Networks, place: Place, offload: int) -> None:
     """Move the networks to the device, but for the heavy layers of those that `offload` leaves in main memory."""
     away = [[], [networks.text_encoder, networks.image_encoder], networks.modules][offload]
-    if offload == EVERYTHING:
-        networks.vae.enable_tiling()
     visitors = {layer for network in away for layer in network.modules() if isinstance(layer, HEAVY_LAYERS)}
     for layer in visitors:
         if not isinstance(layer.forward, _Visit):

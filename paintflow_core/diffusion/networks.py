@@ -86,8 +86,6 @@ def load_folder(folder: Path, dtype: torch.dtype = torch.float32) -> Networks:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] > FORMAT:
             raise PaintFlowError(f"The weights in {folder} are from a later PaintFlow: upgrade to use them.")
-    with reading(folder / "vae"):
-        autoencoder = AUTOENCODERS[AutoencoderKL.load_config(folder / "vae", local_files_only=True)["_class_name"]]
     unet = load_network(UNet2DConditionModel, folder / "unet", dtype)
     image_encoder = load_network(CLIPVisionModelWithProjection, folder / "image_encoder", dtype)
     with reading(folder / SEMANTICS):
@@ -97,12 +95,17 @@ def load_folder(folder: Path, dtype: torch.dtype = torch.float32) -> Networks:
         load_semantics(denoiser, load_file(folder / SEMANTICS), folder / SEMANTICS, dtype)
     return Networks(
         denoiser,
-        load_network(autoencoder, folder / "vae", dtype),
+        load_network(autoencoder_kind(folder / "vae"), folder / "vae", dtype),
         load_tokenizer(folder / "tokenizer"),
         load_network(CLIPTextModel, folder / "text_encoder", dtype),
         image_encoder,
         load_scheduler(folder / "scheduler"),
     )
+
+
+def autoencoder_kind(folder: Path) -> Any:
+    with reading(folder):
+        return AUTOENCODERS[json.loads((folder / "config.json").read_bytes())["_class_name"]]
 
 
 def load_network(kind: Any, folder: Path, dtype: torch.dtype, variant: str | None = None) -> Network:
@@ -131,7 +134,8 @@ def load_tokenizer(folder: Path) -> Any:
 
 def load_scheduler(folder: Path) -> Any:
     with reading(folder):
-        return DDIMScheduler.from_config(json.loads((folder / "scheduler_config.json").read_bytes()))
+        config = json.loads((folder / "scheduler_config.json").read_bytes())
+        return DDIMScheduler(**DDIMScheduler.extract_init_dict(config)[0])  # less other schedulers' keys
 
 
 def check_keys(source: Path, missing: Iterable[str], unexpected: Iterable[str]) -> None:

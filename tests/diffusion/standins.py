@@ -4,6 +4,7 @@ No layer is left at zero, so no branch can hide. Everything is stored under the 
 """
 
 import json
+import random
 import re
 import string
 from contextlib import contextmanager
@@ -102,16 +103,17 @@ class Maker:
 
     def __init__(self, shapes=TINY, device="cpu", dtype=torch.float32):
         self.shapes, self.device, self.dtype = shapes, device, dtype
-        self.generator = torch.Generator().manual_seed(0)
-        self.noise = torch.randn(1_000_003, generator=self.generator).to(device)
+        self.starts = random.Random(0)
+        self.noise = torch.randn(1_000_003, generator=torch.Generator().manual_seed(0)).to(device)
 
     def tensor(self, name, *shape):
         """Scaled to keep activations near 1, and exact in half precision, as the published values are."""
         count = torch.Size(shape).numel()
-        start = int(torch.randint(len(self.noise), (), generator=self.generator))
+        start = self.starts.randrange(len(self.noise))
         values = self.noise.repeat((start + count) // len(self.noise) + 1)[start : start + count].view(shape)
         if len(shape) > 1:
-            values = values * (0.8 / (count / shape[0]) ** 0.5)
+            gain = 2 if "cond_embedding" in name else 0.8  # the hint encoder has no norms to keep its signal up
+            values = values * (gain / (count / shape[0]) ** 0.5)
         else:
             values = values * 0.1 + name.endswith("weight")
         return values.half().to(self.dtype)
