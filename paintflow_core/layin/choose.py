@@ -97,13 +97,7 @@ def _from_reference(region: Region, edit: Edit, reference: Image.Image) -> LayIn
 def _subject(region: Region, edit: Edit, reference: Image.Image) -> LayIn:
     places, guides = figures(region)
     subject = cut_for(reference, _selection(edit), places[0], region.sketch is not None)
-    picture = placed(subject, places, region)
-    notes = []
-    if len(places) > 1:
-        where = "parts of the mask" if region.sketch is None else "outlines"
-        notes.append(f"The subject was painted in each of {len(places)} separate {where}.")
-    if picture[..., 3][~region.mask].sum() > 0.01 * picture[..., 3].sum() and region.sketch is not None:
-        notes.append("The sketch reaches outside the mask, and the subject stops at the mask's edge.")
+    picture, notes = placed(subject, places, region)
     colour, alpha = _split(picture, region)
     return LayIn("subject", colour, alpha, guides, subject=subject, notes=tuple(notes), unused=("prompt",))
 

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from PIL import Image
+from scipy.ndimage import distance_transform_edt
 
 from paintflow_core.geometry import Box
 from paintflow_core.layin.cutout import body_of
-from paintflow_core.layin.match import contour, match, turn
+from paintflow_core.layin.match import Match, contour, match, moved
 from paintflow_core.layin.outline import working_copy
-from paintflow_core.layin.rasters import bled, depth, grown, resized, scaled, size_of, to_bytes
-from paintflow_core.layin.warp import bent, read_shifts
+from paintflow_core.layin.rasters import bled, closed, depth, grown, resized, scaled, size_of, to_bytes
+from paintflow_core.layin.warp import Anchors, bent, landings, read_shifts
 
 ALL_PARTS = 0.002  # the `least` at which even a balloon's basket counts
+UNLIKE = 0.52  # the cost of a match past which bending would only disfigure the subject
+UNBENT = np.zeros((2, 2, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,7 @@ class Figure:
 
     box: Box
     body: np.ndarray
+    sticks: bool = False  # drawn as a stick figure, which has a pose but no thickness
 
     @classmethod
     def of(cls, area: np.ndarray) -> "Figure":
@@ -35,35 +39,86 @@ class Figure:
         return np.array([[x, 0, self.box.x0 + (x - 1) / 2], [0, y, self.box.y0 + (y - 1) / 2], [0, 0, 1]])
 
 
-def onto_outline(subject: Image.Image, target: Figure, box: Box) -> np.ndarray:
-    """uint8 RGBA of `box`: the subject posed and bent onto the target's silhouette."""
+def onto_outline(subject: Image.Image, target: Figure, room: Figure, box: Box) -> tuple[np.ndarray, bool]:
+    """uint8 RGBA of `box`: the subject posed and bent onto the target's silhouette, and kept in `room`, the mask.
+
+    The flag says whether it was bent. An outline that is nothing like the subject gives only its place and size.
+    """
     source = Figure.of(body_of(np.asarray(subject)[..., 3]))
     outline, main, whole = contour(target.body), contour(source.body), contour(source.body, ALL_PARTS)
-    # A small detached part may have been drawn or left out.
-    found = min(
-        (match(own, outline) for own in ([main] if np.array_equal(main, whole) else [main, whole])),
-        key=lambda m: m.cost,
+    found = match(main, outline)
+    if not np.array_equal(main, whole):  # a small detached part may have been drawn or left out
+        found = min(found, match(whole, outline), key=lambda one: one.cost)
+    if found.cost > UNLIKE:
+        hull = cv2.fillConvexPoly(np.zeros(target.body.shape, np.uint8), cv2.convexHull(outline.astype(np.int32)), 1)
+        to_target = np.linalg.inv(target.enlargement) @ room.enlargement
+        allowed = cv2.warpAffine(room.body.astype(np.uint8), to_target[:2], size_of(hull)) > 0
+        space = grown(hull > 0, 0.05 * max(hull.shape)) & allowed
+        pose = _unbent(source.body, space if space.any() else hull > 0, found)
+        if _zoom(pose) > 0.55 * _zoom(found.pose):
+            return _rendered(subject, source, target, pose, UNBENT, box), False
+    # The closer the outline, the more closely it is followed.
+    stiffness = 150 if target.sticks else float(np.exp(np.interp(found.cost, (0.2, 0.42, 0.6), np.log((1.5, 6, 200)))))
+    anchors = Anchors(found.target, moved(found.source, found.pose), found.trust)
+    shifts = bent(anchors, target.body, stiffness)
+    if kept := _kept_in(room, target, anchors, moved(whole, found.pose), shifts):
+        shifts = bent(kept, target.body, stiffness)
+    return _rendered(subject, source, target, found.pose, shifts, box), True
+
+
+def _kept_in(room: Figure, target: Figure, anchors: Anchors, edge: np.ndarray, shifts: np.ndarray) -> Anchors | None:
+    """Anchors that draw back whatever part of the posed `edge` the mask would cut off, or None if there is no need.
+
+    A mask that hides much of the outline, or a narrow strip across it, puts the subject behind something.
+    """
+    to_room = np.linalg.inv(room.enlargement) @ target.enlargement
+    reach = closed(room.body, 0.03 * max(room.body.shape))
+
+    def in_room(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        x, y = np.clip(np.rint(moved(points, to_room[:2])), 0, np.array(size_of(reach)) - 1).astype(int).T
+        return y, x
+
+    landed = landings(edge, shifts, size_of(target.body))
+    astray = ~reach[in_room(landed)]
+    inner = depth(room.body) > 2.5
+    if not (astray.any() and inner.any()) or room.body[in_room(np.argwhere(target.body)[:, ::-1])].mean() < 0.88:
+        return None
+    nearest = distance_transform_edt(~inner, return_distances=False, return_indices=True)
+    homes = moved(nearest[::-1, *in_room(landed[astray])].T, np.linalg.inv(to_room)[:2])
+    return Anchors(
+        np.vstack([anchors.target, homes]),
+        np.vstack([anchors.source, edge[astray]]),
+        np.concatenate([anchors.trust * room.body[in_room(anchors.target)], np.full(len(homes), 6)]),
     )
-    # A close outline is followed closely. One that is little like the subject gives it only its place and its lean.
-    stiffness = float(np.exp(np.interp(found.cost, (0.2, 0.45, 0.8), np.log((1.5, 6, 60)))))
-    return _rendered(subject, source, target, found.pose, bent(found, target.body, stiffness), box)
 
 
 def into_mask(subject: Image.Image, target: Figure, box: Box) -> np.ndarray:
-    """uint8 RGBA of `box`: the subject, unbent, as large as it can be inside the target with room for its edge."""
+    """uint8 RGBA of `box`: the subject as large as it can be inside the target, with room for its edge."""
     source = Figure.of(body_of(np.asarray(subject)[..., 3]))
     inwards = depth(target.body)
-    room = inwards > min(0.15 * inwards.max(), 0.035 * max(inwards.shape))
-    pose = _largest_inside(source.body, room, np.eye(2))
-    # A mask in the subject's own shape says which way it faces.
-    found = match(contour(source.body), contour(target.body))
+    space = inwards > min(0.2 * inwards.max(), 0.035 * max(inwards.shape))
+    edge = contour(space)
+    found = match(contour(source.body), edge)
+    pose = _unbent(source.body, space, found)
+    limbed = space.sum() < 0.8 * cv2.contourArea(cv2.convexHull(edge.astype(np.float32)))
+    if limbed and found.cost < 0.45 and _zoom(found.pose) > 1.35 * _zoom(pose):  # the mask is a drawing of the subject
+        return onto_outline(subject, Figure(target.box, space), target, box)[0]
+    return _rendered(subject, source, target, pose, UNBENT, box)
+
+
+def _zoom(pose: np.ndarray) -> float:
+    return float(np.sqrt(abs(np.linalg.det(pose[:2, :2]))))
+
+
+def _unbent(body: np.ndarray, space: np.ndarray, found: Match) -> np.ndarray:
+    """The largest pose in `space`: as photographed, or turned and mirrored as in `found` if that is much larger."""
+    pose = _largest_inside(body, space, np.eye(2))
     left, _, right = np.linalg.svd(found.pose[:, :2])
-    angle = np.degrees(np.arctan2(-(left @ right)[0, 1], (left @ right)[1, 1]))
-    if abs(angle) < 30:
-        turned = _largest_inside(source.body, room, turn(angle, np.linalg.det(left @ right) < 0))
-        if np.linalg.norm(turned[:, :2]) > 1.15 * np.linalg.norm(pose[:, :2]):
-            pose = turned
-    return _rendered(subject, source, target, pose, np.zeros((2, 2, 2)), box)
+    turned = left @ right
+    if turned[1, 1] < np.cos(np.radians(30)):
+        return pose
+    other = _largest_inside(body, space, turned)
+    return other if _zoom(other) > 1.15 * _zoom(pose) else pose
 
 
 def _largest_inside(body: np.ndarray, room: np.ndarray, turned: np.ndarray) -> np.ndarray:
@@ -92,11 +147,11 @@ def _rendered(
     subject: Image.Image, source: Figure, target: Figure, pose: np.ndarray, shifts: np.ndarray, box: Box
 ) -> np.ndarray:
     forth = target.enlargement @ np.vstack([pose, (0, 0, 1)]) @ np.linalg.inv(source.enlargement)
-    zoom = float(np.sqrt(abs(np.linalg.det(forth))))
+    zoom = _zoom(forth)
     pixels = _prepared(subject, min(1, 1.3 * zoom))
-    shrink = np.array(size_of(pixels)) - 4, np.array(subject.size)
-    back = np.linalg.inv(forth)[:2] * (shrink[0] / shrink[1])[:, None]
-    back[:, 2] += 2 + (shrink[0] / shrink[1] - 1) / 2
+    shrink = (np.array(size_of(pixels)) - 4) / subject.size
+    back = np.linalg.inv(forth)[:2] * shrink[:, None]
+    back[:, 2] += 2 + (shrink - 1) / 2
 
     x, y = np.arange(box.x0, box.x1, dtype=np.float32), np.arange(box.y0, box.y1, dtype=np.float32)
     width, height = target.box.size

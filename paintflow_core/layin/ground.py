@@ -1,6 +1,7 @@
 """A ground: named colours brushed in from top to bottom."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def ground(colours: Sequence[Colour], size: Size, rng: np.random.Generator) -> n
     heights = np.array([{"sky": 1.4, "water": 0.85}.get(colour.place or "", 1) for colour in colours])
     edges = np.concatenate([[0], heights.cumsum() / heights.sum()]).astype(np.float32)
     picture = np.zeros((*small[::-1], 3), np.float32)
-    for n, colour in enumerate(colours):
+    for n, colour in enumerate(_in_one_light(colours)):
         top, height = edges[n], edges[n + 1] - edges[n]
         band = _band(colour, np.clip((down - top) / height, -0.2, 1.2), small, wide, rng)
         if n == 0:
@@ -34,6 +35,19 @@ def ground(colours: Sequence[Colour], size: Size, rng: np.random.Generator) -> n
             cover = smoothstep(line, -softness, softness)
         picture += cover[..., None] * (band - picture)
     return resized(rgb(picture), size)
+
+
+def _in_one_light(colours: Sequence[Colour]) -> list[Colour]:
+    """Water mirrors the sky, and land is lit by it and greyer than its name."""
+    sky = next((colour.lab for colour in reversed(colours) if colour.place == "sky"), None)
+    lit = []
+    for colour in colours:
+        value = colour.lab * np.array([1, 0.78, 0.85] if colour.place == "land" else 1, np.float32)
+        if sky is not None and colour.place in ("water", "land"):
+            value[1:] += (0.35 if colour.place == "water" else 0.12) * (sky[1:] - value[1:])
+            value *= min(1, 0.55 + sky[0] / 140)
+        lit.append(replace(colour, lab=value))
+    return lit
 
 
 def _meeting(upper: Colour, lower: Colour) -> tuple[float, float]:

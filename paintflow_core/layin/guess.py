@@ -1,5 +1,7 @@
 """Finding the subject of a photograph: many guesses at where it is, each refined, and the most thing-like kept."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -14,35 +16,51 @@ CIRCLE = 100 * np.column_stack([np.cos(_ROUND), -np.sin(_ROUND)])
 
 def find_subject(photo: Photo, within: np.ndarray, outline: np.ndarray | None) -> np.ndarray | None:
     """The likeliest subject inside `within`, shaped like the contour `outline` if there is one."""
-    areas = _by_contrast(photo, within)
+    backgrounds = _backgrounds(within)
+    areas = _by_contrast(photo, within, backgrounds)
     if not areas:
         return None
+    surest = backgrounds[len(backgrounds) // 2]
+    strange = odds(photo, ~surest, surest, 0.5)
+    merit = partial(_merit, photo, within, _centrality(within), strange)
     seen = sightings(photo, CIRCLE if outline is None else outline, areas, within)
-    seen.sort(key=lambda sighting: -12 * np.log(max(sighting.fit, 1e-3)) - _merit(photo, sighting.area, within))
-    areas += [_by_outline(photo, sighting, within, strength) for sighting in seen[:3] for strength in (0.8, 2.5)]
+    seen.sort(key=lambda sighting: -12 * np.log(max(sighting.fit, 1e-3)) - merit(sighting.area))
+    for sighting in seen[:3]:
+        # An outline that lies badly on the picture must not force its shape on the cut.
+        for strength in np.interp(sighting.fit, (0.45, 0.75), (0.5, 1)) * np.array([0.8, 2.5]):
+            areas.append(_by_outline(photo, sighting, within, strength))
+    areas = [area for area in areas if area.any()]
+    worth = np.array([merit(area) for area in areas])
+    if outline is not None:
+        # A sketch that fits nowhere shows another pose, and has little say.
+        say = np.interp(max((sighting.fit for sighting in seen), default=0), (0.42, 0.6), (1.5, 5.5))
+        for n, area in enumerate(areas):
+            worth[n] -= say * np.log(0.12 + min(unlikeness(contour(np.pad(area, 4)), outline), 0.55))
+    if not np.isfinite(worth).any():
+        return None
+    # The best guess may lack a part, such as a pale face, that most of the good ones have.
+    votes = np.average([solid(area) for area in areas], axis=0, weights=np.exp((worth - worth.max()) / 1.5))
+    best = areas[worth.argmax()]
+    return best | (votes > 0.6) & ~solid(best)
 
-    def worth(area: np.ndarray) -> float:
-        if outline is None:
-            return _merit(photo, area, within)
-        # Past some point one shape is no more unlike the sketch than another, and the sketch has no say.
-        unlike = min(unlikeness(contour(np.pad(area, 4), count=POINTS // 2), outline[::2]), 0.6)
-        return _merit(photo, area, within) - 5 * np.log(unlike + 0.05)
 
-    return max((area for area in areas if area.any()), key=worth)
-
-
-def _by_contrast(photo: Photo, within: np.ndarray) -> list[np.ndarray]:
-    """Distinct areas that stand out from what lies round the frame, or round the painter's selection."""
+def _backgrounds(within: np.ndarray) -> list[np.ndarray]:
+    """What may be taken for background: all that is outside the selection, or else some of the frame."""
+    if within.mean() <= 0.92:
+        return [~within]
     height, width = within.shape
-    backgrounds = [~within]
-    if within.mean() > 0.85:
-        rim = max(1, round(0.02 * max(height, width)))
-        frame = np.ones_like(within)
-        frame[rim:-rim, rim:-rim] = False
-        open_below = frame.copy()  # people, plants and towers rise from the foot of the picture
-        open_below[rim:, width // 8 : width - width // 8] = False
-        above = frame & (np.arange(height) < 0.4 * height)[:, None]
-        backgrounds = [frame | ~within, open_below | ~within, above | ~within]
+    rim = max(1, round(0.02 * max(height, width)))
+    frame = np.ones_like(within)
+    frame[rim:-rim, rim:-rim] = False
+    # People, plants and towers rise from the foot of the picture, and may fill its width.
+    open_below, above = frame.copy(), frame.copy()
+    open_below[rim:, width // 8 : width - width // 8] = False
+    above[round(0.4 * height) :] = False
+    return [edge | ~within for edge in (frame, open_below, above)]
+
+
+def _by_contrast(photo: Photo, within: np.ndarray, backgrounds: list[np.ndarray]) -> list[np.ndarray]:
+    """Distinct areas that stand out from one of the backgrounds."""
     central = _centrality(within)
     found: list[np.ndarray] = []
     for background in backgrounds:
@@ -101,8 +119,8 @@ def edge_support(photo: Photo, area: np.ndarray) -> np.ndarray:
     return photo.edges[y, x, np.rint(angle * DIRECTIONS / np.pi).astype(int) % DIRECTIONS]
 
 
-def _merit(photo: Photo, area: np.ndarray, within: np.ndarray) -> float:
-    """How much an area is like a photograph's subject, as log odds."""
+def _merit(photo: Photo, within: np.ndarray, central: np.ndarray, strange: np.ndarray, area: np.ndarray) -> float:
+    """How much an area is like a photograph's subject. `strange` is the log odds that a pixel is not background."""
     area = solid(area)
     support = edge_support(photo, area)
     if not support.size:
@@ -111,30 +129,36 @@ def _merit(photo: Photo, area: np.ndarray, within: np.ndarray) -> float:
         np.bincount(photo.swatch[side], minlength=len(photo.kinship)) @ photo.kinship / side.sum()
         for side in (area, ~area)
     )
-    central = _centrality(within)
+    inwards = signed_depth(area)
+    beside, rim = (inwards < 0) & (inwards > -8) & within, area & (inwards < 6)
     hull = cv2.contourArea(cv2.convexHull(cv2.findNonZero(area.view(np.uint8)))) + 1
     spanned = np.prod(box_of(area).size) / np.prod(box_of(within).size)
     return float(
         4.2 * np.log(support + 0.08).mean()  # edged all round
         + 4.2 * np.log(1.01 - np.sqrt(inside * outside).sum())  # unlike the rest in colour
-        + 1.8 * np.log((central * area).sum() / (central * within).sum())  # large
+        + 1.4 * np.log((central * area).sum() / (central * within).sum())  # large
         + 3.5 * np.log(central[area].mean())  # central
-        + 1.5 * np.log(support.size / np.sqrt(area.sum()))  # with its limbs,
-        + 3.0 * np.log(min(area.sum() / hull, 1))  # but not straggling
+        + 0.8 * np.log(support.size / np.sqrt(area.sum()))  # with its limbs,
+        + 2.5 * np.log(min(area.sum() / hull, 1))  # but not straggling
+        - 4.0 * (strange[beside] > 1).sum() / max(beside.sum(), 1)  # with no part left behind
+        - 7.0 * (strange[rim] < 0).mean()  # and no background taken along
         - 5.0 * np.mean([area[0].mean(), area[:, 0].mean(), area[:, -1].mean(), 0.3 * area[-1].mean()])  # uncropped
-        + 2.8 * np.log(spanned) * (not within.all())  # filling the painter's selection
+        + 3.2 * np.log(min(spanned, 0.8)) * (not within.all())  # filling the painter's selection
     )
 
 
 def without_false_holes(colour: np.ndarray, area: np.ndarray) -> np.ndarray:
     """Fills the holes, except those like the one in a jug's handle: thin-walled, with the same colour beyond."""
     whole = solid(area)
-    inwards = depth(whole)
+    inwards, box = depth(whole), box_of(whole)
     for hole in parts(whole & ~area, 0.05)[:8]:
         wall = float(inwards[hole].min())
         if hole.sum() > 0.004 * whole.sum() and wall < 0.1 * np.sqrt(whole.sum()):
             beyond = grown(hole, wall + 5) & ~whole
             colours = [np.percentile(colour[side], (25, 75), axis=0) for side in (hole, beyond)]
-            if np.linalg.norm(colours[0] - colours[1], axis=1).max() < 6:
+            gap = box_of(hole)
+            # Between legs the ground lies in shadow, and matches less closely.
+            low = gap.y1 > box.y0 + 0.7 * box.size[1] and gap.size[1] > 0.7 * gap.size[0]
+            if np.linalg.norm(colours[0] - colours[1], axis=1).max() < (18 if low else 6):
                 whole &= ~hole
     return whole

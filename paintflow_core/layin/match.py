@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numba import njit
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.distance import cdist
 
 from paintflow_core.layin.rasters import closed, depth, parts
 
@@ -42,7 +43,7 @@ def contour(silhouette: np.ndarray, least: float = 0.04, count: int = POINTS) ->
 
 
 def tangents(points: np.ndarray) -> np.ndarray:
-    step = np.roll(points, -1, axis=0) - np.roll(points, 1, axis=0)
+    step = np.concatenate([points[1:], points[:1]]) - np.concatenate([points[-1:], points[:-1]])
     return step / np.maximum(np.linalg.norm(step, axis=1, keepdims=True), 1e-9)
 
 
@@ -82,8 +83,9 @@ def match(source: np.ndarray, target: np.ndarray) -> Match:
 
 def unlikeness(source: np.ndarray, target: np.ndarray) -> float:
     """The cost of a quick match, with both shapes about upright."""
+    source, target = source[::2], target[::2]
     poses = [pose for mirrored in (False, True) for pose in _poses(source, target, mirrored, [0])]
-    return min(_refined(source, target, pose).cost for pose in poses)
+    return min(_refined(source, target, pose, 1).cost for pose in poses)
 
 
 def _poses(source: np.ndarray, target: np.ndarray, mirrored: bool, angles: Iterable[int]) -> Iterator[np.ndarray]:
@@ -98,7 +100,7 @@ def _poses(source: np.ndarray, target: np.ndarray, mirrored: bool, angles: Itera
 
 def _roughly_apart(source: np.ndarray, target: np.ndarray, pose: np.ndarray) -> float:
     placed = moved(source[::2], pose)
-    apart = np.linalg.norm(placed[:, None] - target[None, ::2], axis=2) / _radius(target)
+    apart = cdist(placed, target[::2]) / _radius(target)
     apart += 0.15 * (1 - np.sign(np.linalg.det(pose[:, :2])) * tangents(placed) @ tangents(target[::2]).T)
     return float(apart.min(axis=0).mean() + apart.min(axis=1).mean())
 
@@ -124,10 +126,10 @@ def _radius(points: np.ndarray) -> float:
     return float(np.sqrt(points.var(axis=0).sum())) + 1e-6
 
 
-def _refined(source: np.ndarray, target: np.ndarray, pose: np.ndarray) -> Match:
+def _refined(source: np.ndarray, target: np.ndarray, pose: np.ndarray, rounds: int = 2) -> Match:
     if np.linalg.det(pose[:, :2]) < 0:
         source = source[::-1]
-    for _ in range(2):
+    for _ in range(rounds):
         answers, trust, _ = pair_up(moved(source, pose), target)
         weights = trust + 0.05
         from_centre, to_centre = np.average(source[answers], 0, weights), np.average(target, 0, weights)
@@ -145,7 +147,7 @@ def _refined(source: np.ndarray, target: np.ndarray, pose: np.ndarray) -> Match:
 def pair_up(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """For each target point, in order round the contours, its source point and the trust in it; and the mean cost."""
     radius = _radius(target)
-    apart = np.linalg.norm(target[:, None] - source[None], axis=2) / radius
+    apart = cdist(target, source) / radius
     facing = tangents(target) @ tangents(source).T
     costs = 1.2 * apart + 0.3 * (1 - facing)
     step = np.linalg.norm(target - np.roll(target, 1, axis=0), axis=1).mean() + 1e-6
@@ -166,11 +168,14 @@ def _cheapest_path(costs: np.ndarray, source: np.ndarray, target: np.ndarray) ->
         i = lap % rows
         step_x, step_y = target[i, 0] - target[i - 1, 0], target[i, 1] - target[i - 1, 1]
         total, previous = previous, total
+        least = previous.min()
         for j in range(columns):
             best = 1e30
             for skip in range(columns // 6):
                 k = j - skip
                 skipped = 0.2 * max(skip - 2, 0)
+                if least + skipped >= best:
+                    break
                 if previous[k] + skipped < best:
                     dx, dy = source[j, 0] - source[k, 0] - step_x, source[j, 1] - source[k, 1] - step_y
                     strain = 0.25 * np.sqrt(dx * dx + dy * dy) + skipped

@@ -47,21 +47,23 @@ def read_photo(rgb: np.ndarray, side: int) -> Photo:
 def _quantised(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """k-means, started from colours that are far apart so that a small bright beak gets a swatch of its own."""
     pixels = features.reshape(-1, features.shape[2])
-    sample = pixels[:: max(1, len(pixels) // 3000) | 1]
-    rng = np.random.default_rng(0)
+    sample = pixels[:: max(1, len(pixels) // 3000) | 1].copy()
+    channels = np.ascontiguousarray(sample.T)
     palette, apart = [], np.full(len(sample), 1e6, np.float32)
-    for chance in rng.random(SWATCHES):
+    for chance in np.random.default_rng(0).random(SWATCHES):
         odds = apart.cumsum()
-        palette.append(sample[min(np.searchsorted(odds, chance * odds[-1]), len(sample) - 1)])
-        apart = np.minimum(apart, np.square(sample - palette[-1]).sum(axis=1))
+        palette.append(sample[min(np.searchsorted(odds, np.float32(chance) * odds[-1]), len(sample) - 1)])
+        apart = np.minimum(apart, np.square(channels - palette[-1][:, None]).sum(axis=0))
     centres = np.unique(np.array(palette), axis=0)
 
     def nearest(points: np.ndarray) -> np.ndarray:
-        return (points @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
+        closeness = np.vstack([centres.T, -np.square(centres).sum(axis=1) / 2])
+        batches = np.array_split(np.pad(points, ((0, 0), (0, 1)), constant_values=1), len(points) // 512 + 1)
+        return np.concatenate([(batch @ closeness).argmax(axis=1) for batch in batches])
 
     for _ in range(2):
         labels = nearest(sample)
-        totals = np.stack([np.bincount(labels, channel, len(centres)) for channel in sample.T], axis=1)
+        totals = np.stack([np.bincount(labels, channel, len(centres)) for channel in channels], axis=1)
         centres = ((totals + centres) / (np.bincount(labels, minlength=len(centres))[:, None] + 1)).astype(np.float32)
     return nearest(pixels).reshape(features.shape[:2]), centres
 

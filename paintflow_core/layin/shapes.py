@@ -100,6 +100,8 @@ def _cells(outline: Outline, drawn: np.ndarray, spare: list[np.ndarray]) -> tupl
         scribbled = (cell & given)[box]
         if scribbled.sum() > 0.02 * cell.sum() or (scribbled & (depth(cell[box]) > 8)).any():
             paint = blurred(bled(given_colour[box], scribbled), 1.5)
+        elif known.any() and cell.sum() < 0.01 * outline.enclosed.sum():
+            continue  # a chink between lines takes its neighbours' colour
         else:
             # Past the end of the list the colours come round again, a little lighter or darker.
             lap, n = divmod(uncoloured, len(spare))
@@ -119,11 +121,12 @@ def _cells(outline: Outline, drawn: np.ndarray, spare: list[np.ndarray]) -> tupl
 def _shading(body: np.ndarray) -> np.ndarray:
     """From -1 in shadow to 1 in full light, and 0 outside: the shape blown up like a cushion, and lit."""
     inward = depth(np.pad(body, 1))[1:-1, 1:-1]
+    inward = blurred(inward, 0.8 + 0.03 * float(inward.max()))
     # Each part is as thick as it is wide, so a leg rounds off as fully as a body does.
     thickness = blurred(cv2.dilate(inward, None, iterations=round(0.6 * float(inward.max())) + 1), 4)
     height = np.sqrt(inward * np.maximum(2 * thickness - inward, 0))
     soft = blurred(height, 1 + 0.2 * float(inward.max()))
-    height = blurred(height, 1.2) + smoothstep(inward, 0, 0.5 * float(inward.max()) + 1) * (soft - blurred(height, 1.2))
+    height += smoothstep(inward, 0, 0.5 * float(inward.max()) + 1) * (soft - height)
     across, down = (cv2.Sobel(height, -1, dx, 1 - dx) / 8 for dx in (1, 0))
     facing = (LIGHT[2] - across * LIGHT[0] - down * LIGHT[1]) / np.sqrt(1 + across**2 + down**2)
     reflected = 0.7 * np.maximum(-facing - 0.05, 0)  # light thrown back into the far side of the shadow

@@ -1,5 +1,7 @@
 """A reference's subject, placed where the sketch or the mask says, and tinted where the colour layer says."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from PIL import Image
@@ -8,13 +10,11 @@ from paintflow_core.geometry import Box
 from paintflow_core.layin.cutout import Selection, subject_in
 from paintflow_core.layin.fit import Figure, into_mask, onto_outline
 from paintflow_core.layin.match import contour
-from paintflow_core.layin.outline import Outline, read_outline
+from paintflow_core.layin.outline import read_outline
 from paintflow_core.layin.rasters import (
     bled,
     blurred,
     box_of,
-    cropped,
-    depth,
     grown,
     lab,
     laid,
@@ -38,35 +38,23 @@ def figures(region: Region) -> tuple[list[Figure], np.ndarray | None]:
         whole = Figure.of(region.mask)
         return _apart(whole, 0, 0.15), None
     outline = read_outline(region.sketch, WIDEST_GAP)
-    whole = Figure(outline.box, _kept_in(_silhouette(outline), outline, region.mask))
+    whole = Figure(outline.box, outline.silhouette)
+    if outline.enclosed.sum() < outline.lines.sum():
+        whole = Figure(outline.box, solid(grown(outline.lines, 0.055 * max(outline.lines.shape))), sticks=True)
     return _apart(whole, 0.025, 0.08), outline.inner_lines(region.sketch)
-
-
-def _silhouette(outline: Outline) -> np.ndarray:
-    if outline.enclosed.sum() > 0.5 * outline.lines.sum():
-        return outline.silhouette
-    return solid(grown(outline.lines, 0.04 * max(outline.lines.shape)))  # a stick figure is given some flesh
-
-
-def _kept_in(body: np.ndarray, outline: Outline, mask: np.ndarray) -> np.ndarray:
-    """An outline that only strays from the mask is drawn back into it, so that the subject stays whole."""
-    inside = resized(cropped(mask, outline.box), size_of(body)) > 0.5
-    if not (body & ~inside).any() or (body & inside).sum() < 0.85 * body.sum():
-        return body
-    kept = body & (depth(inside) > 2)
-    return kept if kept.any() else body
 
 
 def _apart(whole: Figure, gap: float, least: float) -> list[Figure]:
     """One figure for each large group of shapes that stands clear of the others."""
     groups = [group & whole.body for group in parts(grown(whole.body, gap * max(whole.body.shape)), least)]
     if len(groups) == 1:
-        return [Figure(whole.box, groups[0])]
+        return [replace(whole, body=groups[0])]
     found = []
     for group in groups[:MOST_COPIES]:
         figure = Figure.of(resized(blurred(group, 0.5), scaled(size_of(group), 2)) >= 0.3)
         zoom = np.tile(np.array(whole.box.size) / size_of(group) / 2, 2)
-        found.append(Figure(Box(*np.rint(zoom * figure.box).astype(int).tolist()).moved(*whole.box[:2]), figure.body))
+        box = Box(*np.rint(zoom * figure.box).astype(int).tolist()).moved(*whole.box[:2])
+        found.append(replace(whole, box=box, body=figure.body))
     return found
 
 
@@ -75,17 +63,29 @@ def cut_for(reference: Image.Image, selection: Selection, figure: Figure, sketch
     return subject_in(reference, selection, contour(figure.body) if sketched else None, max(512, figure.box.side))
 
 
-def placed(subject: Image.Image, places: list[Figure], region: Region) -> np.ndarray:
-    """uint8 RGBA of the region's size. Where copies overlap, the lower one is in front."""
-    size, fit = size_of(region.mask), into_mask if region.sketch is None else onto_outline
-    box = box_of(region.mask).grown(8, size)
+def placed(subject: Image.Image, places: list[Figure], region: Region) -> tuple[np.ndarray, list[str]]:
+    """uint8 RGBA of the region's size, with the lower copies in front, and notes for the painter."""
+    size, room = size_of(region.mask), Figure.of(region.mask)
+    box = box_of(region.mask).grown(16, size)
     picture = np.zeros((*box.size[::-1], 4), np.uint8)
+    notes = []
     for figure in sorted(places, key=lambda figure: figure.box.y1):
-        if own := figure.box.grown(figure.box.side // 4, size).overlap(box):
-            part = picture[own.relative_to(box).slices]
-            fitted = fit(subject, figure, own)
-            part[:] = over(fitted, part) if part[..., 3].any() else fitted
-    return laid(picture, box, size)
+        if not (own := figure.box.grown(figure.box.side // 8, size).overlap(box)):
+            continue
+        if region.sketch is None:
+            fitted = into_mask(subject, figure, own)
+        else:
+            fitted, followed = onto_outline(subject, figure, room, own)
+            if not followed:
+                notes = ["The outline is too unlike the subject to bend it onto, so it gave only the place and size."]
+        part = picture[own.relative_to(box).slices]
+        part[:] = over(fitted, part) if part[..., 3].any() else fitted
+    if len(places) > 1:
+        where = "parts of the mask" if region.sketch is None else "outlines"
+        notes.append(f"The subject was painted in each of {len(places)} separate {where}.")
+    if picture[..., 3][~region.mask[box.slices]].sum() > 0.02 * picture[..., 3].sum():
+        notes.append("The subject reaches outside the mask, and stops at its edge: widen the mask to see all of it.")
+    return laid(picture, box, size), notes
 
 
 def tinted(colour: np.ndarray, alpha: np.ndarray, colours: np.ndarray) -> np.ndarray | None:

@@ -1,15 +1,39 @@
 """A smooth warp that never folds: a lattice over the target, each of whose nodes knows its place on the source."""
 
+from functools import lru_cache
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from scipy import sparse
 from scipy.linalg import solveh_banded
+from scipy.ndimage import map_coordinates
 
-from paintflow_core.layin.match import Match, moved
+from paintflow_core.geometry import Size
 from paintflow_core.layin.rasters import resized, scaled, size_of
 
 NODES = 40  # along the longer side
-LEAST_AREA = 0.25  # no cell shows less of the source than this share of what the pose gives it
+MOST_MAGNIFIED = 2.2  # no cell of the body is stretched more than this in any direction, beyond the pose
+MOST_MAGNIFIED_AIR = 6
+
+
+class Anchors(NamedTuple):
+    """Points of the target, the points of the posed source that they should show, and how much that matters."""
+
+    target: np.ndarray
+    source: np.ndarray
+    trust: np.ndarray
+
+
+def landings(points: np.ndarray, shifts: np.ndarray, size: Size) -> np.ndarray:
+    """Where points of the posed source come to lie on the target. The lattice runs the other way, so this iterates."""
+    rows, columns, _ = shifts.shape
+    landed = points
+    for _ in range(12):
+        x, y = ((landed + 0.5) * (columns, rows) / size - 0.5).T
+        here = np.column_stack([map_coordinates(shifts[..., n], (y, x), order=1, mode="nearest") for n in (0, 1)])
+        landed = landed + 0.5 * (points - here - landed)
+    return landed
 
 
 def read_shifts(shifts: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -24,7 +48,7 @@ def read_shifts(shifts: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.dstack([down @ shifts[..., axis].astype(np.float32) @ across.T for axis in (0, 1)])
 
 
-def bent(found: Match, body: np.ndarray, stiffness: float) -> np.ndarray:
+def bent(anchors: Anchors, body: np.ndarray, stiffness: float) -> np.ndarray:
     """The shifts (rows, columns, 2) that take the target's points to the posed source's, and bend `body` least.
 
     The air round the body is softer than the body, so that legs can move apart without dragging each other.
@@ -32,32 +56,36 @@ def bent(found: Match, body: np.ndarray, stiffness: float) -> np.ndarray:
     size = size_of(body)
     columns, rows = (max(n, 4) for n in scaled(size, NODES / max(size)))
     cell = np.array(size) / (columns, rows)
-    wanted = moved(found.source, found.pose) - found.target
-    sample = _bilinear((found.target + 0.5) / cell - 0.5, rows, columns)
-    pull = sample.T @ sparse.diags(found.trust * 128 / len(wanted))
+    wanted = anchors.source - anchors.target
+    sample = _bilinear((anchors.target + 0.5) / cell - 0.5, rows, columns)
+    pull = sample.T @ sparse.diags(anchors.trust)
     bending, stretching = _differences(rows, columns)
-    stiff = stiffness * (0.1 + 0.9 * np.minimum(2 * resized(body, (columns, rows)), 1))
+    solid = np.minimum(2 * resized(body, (columns, rows)), 1)
+    stiff = stiffness * (0.1 + 0.9 * solid)
+    least = np.where(solid[1:, 1:] + solid[:-1, :-1] > 1, 1 / MOST_MAGNIFIED, 1 / MOST_MAGNIFIED_AIR)
     taut = np.full((rows, columns), 0.02)
-    for _ in range(12):
+    for _ in range(10):
         energy = pull @ sample + 1e-5 * sparse.eye(rows * columns)
         for difference, weight in ((bending, stiff), (stretching, stiff * taut)):
             energy += difference.T @ sparse.diags(abs(difference) @ weight.ravel() / 3) @ difference
         shifts = _solved(energy, pull @ wanted).reshape(rows, columns, 2)
-        pinched = _areas(shifts / cell) < LEAST_AREA
+        pinched = _narrowest(shifts / cell) < least
         if not pinched.any():
             return shifts
         near = cv2.dilate(np.pad(pinched, (0, 1)).astype(np.uint8), np.ones((4, 4), np.uint8)) > 0
         stiff, taut = np.where(near, 2 * stiff, stiff), np.where(near, 2 * taut, taut)
-    while (_areas(shifts / cell) < LEAST_AREA).any():
+    while (_narrowest(shifts / cell) < 1 / MOST_MAGNIFIED_AIR).any():
         shifts *= 0.8
     return shifts
 
 
-def _areas(shifts: np.ndarray) -> np.ndarray:
-    """The least Jacobian over the four corners of each cell."""
+def _narrowest(shifts: np.ndarray) -> np.ndarray:
+    """The Jacobian's least singular value over the four corners of each cell, negative where the cell is folded."""
     across, down = np.diff(shifts, axis=1) + np.array([1, 0]), np.diff(shifts, axis=0) + np.array([0, 1])
     corners = [(a, d) for a in (across[:-1], across[1:]) for d in (down[:, :-1], down[:, 1:])]
-    return np.min([a[..., 0] * d[..., 1] - a[..., 1] * d[..., 0] for a, d in corners], axis=0)
+    turning = [np.hypot(a[..., 0] + d[..., 1], a[..., 1] - d[..., 0]) for a, d in corners]
+    shearing = [np.hypot(a[..., 0] - d[..., 1], a[..., 1] + d[..., 0]) for a, d in corners]
+    return np.subtract(turning, shearing).min(axis=0) / 2
 
 
 def _bilinear(points: np.ndarray, rows: int, columns: int) -> sparse.csr_matrix:
@@ -70,6 +98,7 @@ def _bilinear(points: np.ndarray, rows: int, columns: int) -> sparse.csr_matrix:
     return sparse.csr_matrix((weights.ravel(), nodes.ravel(), starts), (len(points), rows * columns))
 
 
+@lru_cache(maxsize=8)
 def _differences(rows: int, columns: int) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
     """The lattice's second differences (a thin plate's bending) and its first (stretching)."""
 

@@ -29,7 +29,7 @@ ALIASES = _table(
     dusty_orange="sunset",
     pale_peach="sunrise dawn",
     dark_navy_blue="night",
-    off_white="snow snowy",
+    pale_grey="snow snowy",
     light_grey="cloud cloudy fog foggy mist misty",
     slate_grey="storm stormy overcast",
     water_blue="water lake river",
@@ -119,8 +119,7 @@ def _phrase(words: list[str], start: int) -> tuple[Colour | None, int]:
         at += 1
     (value, end), shades = named, words[start:at]
     # In "red apple" and "golden sky" the first word is the colour, and the second only what has it.
-    thing = _name(words, end)
-    if thing and thing[1] == end + 1 and words[end] not in BASICS and not _listed(words[end - 1], words[end]):
+    while (thing := _name(words, end)) and thing[1] == end + 1 and _qualifies(words[end - 1], words[end]):
         value, end = (0.85 * value + 0.15 * thing[0] if _place(words[end]) else value), end + 1
     for lighter, stronger, warmer in map(SHADES.__getitem__, shades):
         value = np.array([np.clip(value[0] + lighter, 5, 96), value[1] * stronger, value[2] * stronger + warmer])
@@ -145,9 +144,9 @@ def _place(word: str) -> str | None:
     return next((place for place, names in places.items() if word in names), None)
 
 
-def _listed(first: str, second: str) -> bool:
-    """Whether these are, like "sky sea", two places. "Night sky" and "wheat field" are one each."""
-    return _place(first) not in (None, _place(second))
+def _qualifies(first: str, second: str) -> bool:
+    """Whether these are one colour, like "night sky" or "wheat field", and not a list like "sky sea" or "red blue"."""
+    return second not in BASICS and _place(first) in (None, _place(second))
 
 
 def _skies_first(colours: list[Colour]) -> tuple[Colour, ...]:
