@@ -62,7 +62,7 @@ def load(name: str | os.PathLike[str], device: str | None = None) -> Model:
     try:
         loaded = pretrained.load_pretrained(place.dtype)
         return model.Model(loaded, place, pretrained.load_lora(loaded))
-    except PaintFlowError as error:
+    except networks.FaultyWeights as error:
         raise PaintFlowError(f"{str(error).rstrip('.')}: run `paintflow weights download` to mend them.") from error
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -68,10 +70,8 @@ class Denoiser(nn.Module):
     ) -> Memory:
         """Eq. 4's first term for every layer, from c_ref and, if there is one, c_style."""
         layers = zip(cross_attentions(self.unet), self.reference_keys, self.reference_values, strict=True)
-        return {
-            layer: [weighted(*(restyle(to, reference, style, strength) for to in (keys, values)), weight=scale)]
-            for layer, keys, values in layers
-        }
+        projected = partial(restyle, reference=reference, style=style, strength=strength)
+        return {layer: [weighted(projected(keys), projected(values), scale)] for layer, keys, values in layers}
 
     def forward(self, joined: Tensor, timesteps: Tensor, features: Tensor) -> Tensor:
         """Eq. 2's ε_θ(z'_t, t, c_ref), with text off: from `join_channels`, (batch,) steps and `patch_features`."""

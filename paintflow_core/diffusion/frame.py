@@ -68,7 +68,7 @@ class Frame:
 
     @cached_property
     def sketch(self) -> np.ndarray | None:
-        """The sketch in and at the edge of the mask, as lines of one width, 4 px at 512, whatever the pen and the scale."""
+        """The sketch in and beside the mask, as lines of one width (4 px at 512) whatever the pen and the scale."""
         if self.region.sketch is None:
             return None
         drawn = _pooled(self.region.sketch[self.window.slices], self.inner.size)

@@ -23,7 +23,8 @@ class Graphs:
         """`step` with these conditions, good until the next `bind`. Each call overwrites the last one's result."""
         given = conditions, latents, torch.zeros(1, device=latents.device)
         key = tuple(getattr(leaf, "shape", None) for leaf in tree_leaves(given))
-        graph, inputs, output = self._recorded[key] = self._recorded.pop(key, None) or self._record(given)
+        self._recorded[key] = self._recorded.pop(key) if key in self._recorded else self._record(given)  # now the last
+        graph, inputs, output = self._recorded[key]
         if len(self._recorded) > KEPT:
             del self._recorded[next(iter(self._recorded))]
         for slot, leaf in zip(tree_leaves(inputs), tree_leaves(given), strict=True):

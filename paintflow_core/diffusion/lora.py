@@ -29,7 +29,7 @@ class Lora:
         named = layers.keys() & {key.partition(".")[0] for key in weights}
         expected = {f"{name}.{part}" for name in named for part in PARTS}
         check_keys(source, expected - weights.keys(), weights.keys() - expected)
-        self._changes = [(*layers[name], *(weights[f"{name}.{part}"] for part in PARTS)) for name in named]
+        self._changes = [(layers[name], [weights[f"{name}.{part}"] for part in PARTS]) for name in named]
         self._originals = originals
         self._merged: bool | None = False  # None while the weights are part one thing and part the other
 
@@ -38,7 +38,7 @@ class Lora:
             return
         originals = None if self._merged is False else self._originals()
         self._merged = None
-        for key, layer, down, up, alpha in self._changes:
+        for (key, layer), (down, up, alpha) in self._changes:
             weight = layer.weight.data
             if originals:
                 weight.copy_(originals[key])

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
 
 from paintflow_core.diffusion.devices import best_device
-from paintflow_core.diffusion.networks import Networks
+
+if TYPE_CHECKING:
+    from paintflow_core.diffusion.networks import Networks
 
 # How much stays in main memory and visits the GPU a layer at a time. Each is tried when the last runs out.
 NOTHING, ENCODERS, EVERYTHING = OFFLOADS = range(3)
@@ -36,16 +39,20 @@ class Place:
     def layout(self) -> torch.memory_format:
         return torch.contiguous_format if self.device.type == "mps" else torch.channels_last
 
+    @property
+    def has_graphs(self) -> bool:
+        """Not ROCm, which torch also calls cuda, since they have not been tried there."""
+        return self.device.type == "cuda" and torch.version.cuda is not None
+
     def put(self, tensor: torch.Tensor) -> torch.Tensor:
         tensor = tensor.to(self.device, self.dtype)
         return tensor.contiguous(memory_format=self.layout) if tensor.ndim == 4 else tensor
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
-    """Only torch's own allocator raises `OutOfMemoryError`; the driver, cuBLAS, cuDNN and MPS say it in words."""
-    return isinstance(error, torch.OutOfMemoryError) or any(
-        words in str(error) for words in ("out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED")
-    )
+def is_out_of_memory(error: Exception) -> bool:
+    """Only torch's CUDA allocator has an error of its own. The driver, cuBLAS, cuDNN, MPS and the CPU use words."""
+    said = re.search(r"out of memory|allocate memory|enough memory|paging file|ALLOC(ATION)?_FAILED", str(error))
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or said is not None
 
 
 def arrange(networks: Networks, place: Place, offload: int) -> None:
@@ -54,7 +61,7 @@ def arrange(networks: Networks, place: Place, offload: int) -> None:
     visitors = {layer for network in away for layer in network.modules() if isinstance(layer, HEAVY_LAYERS)}
     for layer in visitors:
         if not isinstance(layer.forward, _Visit):
-            layer.forward = _Visit(layer.cpu(), place.device)  # type: ignore[method-assign]
+            layer.forward = _Visit(layer.cpu(), place.device)  # type: ignore[assignment]
     for layer in (layer for network in networks.modules for layer in network.modules() if layer not in visitors):
         for tensor in (*layer.parameters(recurse=False), *layer.buffers(recurse=False)):
             tensor.data = place.put(tensor.data) if tensor.is_floating_point() else tensor.data.to(place.device)

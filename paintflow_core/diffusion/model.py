@@ -72,7 +72,8 @@ class Model:
         while not self._turn.acquire(timeout=0.1):
             report(0)  # so that an edit can be cancelled while it waits
         try:
-            return self._within_memory(run)
+            with torch.cuda.device(self.place.device if self.place.device.type == "cuda" else -1):
+                return self._within_memory(run)
         finally:
             self._turn.release()
 
@@ -81,7 +82,7 @@ class Model:
             try:
                 if not self._arranged:
                     arrange(self.networks, self.place, self.offload)
-                    if self.place.device.type == "cuda" and self.offload < EVERYTHING:
+                    if self.place.has_graphs and self.offload < EVERYTHING:
                         self._graphs = Graphs(partial(sampler.predict_noise, self.networks))
                     self._arranged = True
                 with torch.no_grad():
@@ -94,7 +95,7 @@ class Model:
             gc.collect()
             torch.cuda.empty_cache()
             if self.offload == EVERYTHING:
-                raise PaintFlowError("The GPU is out of memory: close other programs that use it, or use brush.")
+                raise PaintFlowError("The model ran out of memory: close other programs, or use the brush model.")
             self.offload += 1
 
     def sample(
@@ -125,6 +126,8 @@ class Model:
         report(0)
         given = self._conditions(frame, prompt, subject, settings, generator)
 
+        colours = self._latent_colours
+
         def watch(done: float, estimate: Tensor | None) -> None:
             if estimate is None:
                 return report(0)
@@ -133,7 +136,6 @@ class Model:
             rough = _to_bytes(_with_ones(estimate[0].permute(1, 2, 0)) @ colours)
             return report(done * SAMPLING, frame.preview(rough), frame.window)
 
-        colours = self._latent_colours
         predict = self._graphs.bind(given, latents) if self._graphs else partial(sampler.predict_noise, networks, given)
         latents = sampler.sample(predict, scheduler, timesteps, latents, settings.guidance, generator, watch)
         report(SAMPLING)

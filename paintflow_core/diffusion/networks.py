@@ -17,12 +17,17 @@ from transformers import CLIPTextModel, CLIPTokenizer, CLIPVisionModelWithProjec
 
 from paintflow_core.diffusion import MANIFEST
 from paintflow_core.diffusion.denoiser import Denoiser, SemanticExtractor
+from paintflow_core.diffusion.memory import is_out_of_memory
 from paintflow_core.diffusion.unet import Network
 from paintflow_core.errors import PaintFlowError
 
 FORMAT = 1
 SEMANTICS = "semantics.safetensors"
 AUTOENCODERS = {kind.__name__: kind for kind in (AutoencoderKL, AutoencoderTiny)}
+
+
+class FaultyWeights(PaintFlowError):
+    """A file that is missing, damaged, or made for another model."""
 
 
 @dataclass(eq=False)
@@ -142,7 +147,7 @@ def check_keys(source: Path, missing: Iterable[str], unexpected: Iterable[str]) 
     for fault, keys in (("lack", sorted(missing)), ("hold the unknown key", sorted(unexpected))):
         if keys:
             others = f" and {len(keys) - 1} more" if keys[1:] else ""
-            raise PaintFlowError(f"The weights in {source} {fault} {keys[0]}{others}.")
+            raise FaultyWeights(f"The weights in {source} {fault} {keys[0]}{others}.")
 
 
 @contextmanager
@@ -150,8 +155,10 @@ def reading(path: Path) -> Iterator[None]:
     """Turn the many ways in which the libraries meet a damaged file into one sentence that names it."""
     try:
         yield
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
-        raise PaintFlowError(f"The weights in {path} are missing or damaged.") from error
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError, MemoryError, SafetensorError) as error:
+        if is_out_of_memory(error):
+            raise PaintFlowError("There is too little memory to load the model: close other programs.") from error
+        raise FaultyWeights(f"The weights in {path} are missing or damaged.") from error
 
 
 @contextmanager
