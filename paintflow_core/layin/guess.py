@@ -36,12 +36,7 @@ def find_subject(photo: Photo, within: np.ndarray, outline: np.ndarray | None) -
         say = np.interp(max((sighting.fit for sighting in seen), default=0), (0.42, 0.6), (1.5, 5.5))
         for n, area in enumerate(areas):
             worth[n] -= say * np.log(0.12 + min(unlikeness(contour(np.pad(area, 4)), outline), 0.55))
-    if not np.isfinite(worth).any():
-        return None
-    # The best guess may lack a part, such as a pale face, that most of the good ones have.
-    votes = np.average([solid(area) for area in areas], axis=0, weights=np.exp((worth - worth.max()) / 1.5))
-    best = areas[worth.argmax()]
-    return best | (votes > 0.6) & ~solid(best)
+    return areas[worth.argmax()] if np.isfinite(worth).any() else None
 
 
 def _backgrounds(within: np.ndarray) -> list[np.ndarray]:
