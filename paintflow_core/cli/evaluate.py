@@ -20,12 +20,12 @@ class Baseline(StrEnum):
     INPAINT = "inpaint"
 
 
-def _rows(help: str, **options: Any) -> Any:
-    return typer.Option(help=help, rich_help_panel="Rows", **options)
+def _rows(help: str, *flags: str, **options: Any) -> Any:
+    return typer.Option(*flags, help=help, rich_help_panel="Rows", **options)
 
 
-def _metrics(help: str, **options: Any) -> Any:
-    return typer.Option(help=help, rich_help_panel="Metrics", **options)
+def _metrics(help: str, *flags: str) -> Any:
+    return typer.Option(*flags, help=help, rich_help_panel="Metrics")
 
 
 @with_settings
@@ -35,15 +35,24 @@ def evaluate(
     out: Annotated[Path, typer.Option(help="The folder for the report. A run resumes from what is there.")],
     limit: Annotated[int | None, typer.Option(min=1, help="Take only the first so many cases.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=MAX_SEED, help="For the cases that name no seed.")] = 0,
-    model: Annotated[list[str] | None, _rows("auto, brush, pretrained or a weights folder. Repeat for more.")] = None,
-    ablations: Annotated[bool, _rows("Add each diffusion model without text, reference and style.")] = False,
+    model: Annotated[
+        list[str] | None, _rows("auto, brush, pretrained or a weights folder. Repeat for more.", metavar="NAME")
+    ] = None,
+    ablations: Annotated[
+        bool, _rows("Add each diffusion model without text, reference and style.", "--ablations")
+    ] = False,
     sweep: Annotated[str | None, _rows("A row for each value, such as preset=paper,fast.", metavar="NAME=A,B")] = None,
-    baseline: Annotated[list[Baseline] | None, _rows("Stock IP-Adapter with this ControlNet. Repeat for both.")] = None,
+    baseline: Annotated[
+        list[Baseline] | None,
+        _rows("Stock IP-Adapter with the scribble or the inpaint ControlNet. Repeat for both.", metavar="KIND"),
+    ] = None,
     results: Annotated[
         list[str] | None, _rows("Another tool's pictures. Repeat for more.", metavar="NAME=FOLDER")
     ] = None,
     real: Annotated[Path | None, _metrics("A folder of real paintings, for FID.")] = None,
-    download: Annotated[bool, _metrics("Fetch the two CLIP networks, about 6 GB, if they are missing.")] = False,
+    download: Annotated[
+        bool, _metrics("Fetch the two CLIP networks, about 6 GB, if they are missing.", "--download")
+    ] = False,
     gram_network: Annotated[str, _metrics("A convolutional network of timm's, or a folder.")] = Choices.gram,
     clip_network: Annotated[str, _metrics("open_clip's ARCHITECTURE:TAG, or a folder.")] = Choices.clip,
     aesthetic_network: Annotated[str, _metrics("The CLIP under the aesthetic head, likewise.")] = Choices.aesthetic,

@@ -27,15 +27,20 @@ def summarise_groups(groups: Sequence[Sequence[float]]) -> dict[str, Any] | None
     return summarise([mean + (sum(group) - mean * len(group)) / size for group in groups])
 
 
-def written(summary: dict[str, Any], digits: int, sign: str = "") -> tuple[str, str]:
-    """The value and its "± reach" as text. Only an exact 0 is written as 0."""
+def written(summary: dict[str, Any], digits: int, signed: bool = False, cases: int = 0) -> tuple[str, str]:
+    """The mean as text, and what goes after it: its reach, and its count if that is fewer than `cases`."""
+    value, interval, after = summary["value"], summary["interval"], []
+    if interval and any(interval):
+        after.append(f"± {number((interval[1] - interval[0]) / 2, digits)}")
+    if summary["count"] < cases:
+        after.append(f"({summary['count']} of {cases} cases)")
+    return number(value, digits, signed), " ".join(after)
 
-    def number(value: float, sign: str = "") -> str:
-        if value == 0:
-            return "0"
-        small = abs(value) < 10**-digits
-        return np.format_float_positional(value, 1 if small else digits, False, not small, sign=bool(sign))
 
-    interval = summary["interval"]
-    reach = f"± {number((interval[1] - interval[0]) / 2)}" if interval and (summary["value"] or interval[1]) else ""
-    return number(summary["value"], sign), reach
+def number(value: float, digits: int, signed: bool = False) -> str:
+    """Only an exact 0 is written as 0: anything too small for `digits` keeps its first figure."""
+    if value == 0:
+        return "0"
+    if abs(value) < 10**-digits:
+        return np.format_float_positional(value, 1, unique=False, fractional=False, trim="-", sign=signed)
+    return f"{value:{'+' * signed}.{digits}f}"

@@ -13,7 +13,7 @@ import jinja2
 
 from paintflow_core import images
 from paintflow_core.evaluation import previews
-from paintflow_core.evaluation.intervals import summarise, written
+from paintflow_core.evaluation.intervals import number, summarise, written
 from paintflow_core.evaluation.metrics import METRICS
 from paintflow_core.evaluation.rows import Row
 from paintflow_core.folders import replacing
@@ -94,7 +94,15 @@ def table(report: dict[str, Any]) -> list[list[str]]:
     lines = [["Row", *map(heading, shown.values())]]
     for row in report["rows"]:
         means = ((row["means"][key], metric["digits"]) for key, metric in shown.items())
-        lines.append([row["name"], *(" ".join(written(*mean)).strip() if mean[0] else "–" for mean in means)])
+        lines.append(
+            [
+                row["name"],
+                *(
+                    " ".join(written(*mean, cases=len(report["compared"]))).strip() if mean[0] else "–"
+                    for mean in means
+                ),
+            ]
+        )
     return lines
 
 
@@ -131,6 +139,7 @@ def write(report: dict[str, Any], out: Path) -> None:
         views=partial(_views, out),
         heading=heading,
         written=written,
+        number=number,
     )
     with replacing(out / "report.html") as file:
         file.writelines(part.encode(errors="replace") for part in page)

@@ -145,7 +145,9 @@ def begin(
     names = list(dict.fromkeys(rows)) or [row for row in results if results[row]]
     if len(names) < 2:
         raise PaintFlowError("A study needs the results of at least two rows to rank.")
-    whole = [case for case in report["cases"] if all(case["name"] in results[row] for row in names)]
+    whole = [
+        case for case in report["cases"] if "error" not in case and all(case["name"] in results[row] for row in names)
+    ]
     if not whole:
         raise PaintFlowError("No case has a result in every one of these rows.")
     chosen = random.Random(0).sample(whole, min(len(whole), count or CASES))

@@ -1,6 +1,7 @@
 """Small cases whose right answers are known."""
 
 import json
+from functools import cache
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ REGION = (40, 24, 120, 104)
 SUBJECT = (56, 36, 104, 92)
 
 
+@cache
 def strokes(seed, slant=0.6, colours=((40, 70, 160), (230, 210, 90), (120, 160, 200))):
     """A canvas of short strokes. The same slant and colours make the same hand, whatever the seed."""
     random = np.random.default_rng(seed)

@@ -15,7 +15,7 @@ from paintflow_core.diffusion.networks import save_folder
 from paintflow_core.evaluation import rows
 from paintflow_core.evaluation.cases import Case
 from tests.diffusion import standins
-from tests.evaluation.pictures import ball, mask, sketch, strokes, write_cases, write_results
+from tests.evaluation.pictures import ball, strokes, write_cases, write_results
 
 TOOLS = "--results", "red", "--results", "Green tool=green"
 
@@ -26,8 +26,7 @@ def evaluate(paintflow, tmp_path, empty_hub, texture_folder, monkeypatch):
     write_cases(tmp_path / "cases")
     for colour in ("red", "green"):
         write_results(tmp_path / colour, colour)
-    small = strokes(9), Edit(mask(), sketch(), reference=ball("blue"))
-    monkeypatch.setattr(rows, "example", lambda: small)  # what each row warms up on
+    monkeypatch.setattr(rows, "example", lambda: (strokes(0), Edit()))  # a warm-up that is refused at once
 
     def run(*options):
         said = paintflow("evaluate", "cases/cases.json", "--out", "out", "--gram-network", texture_folder, *options)
@@ -196,7 +195,7 @@ def test_names_and_prompts_stay_text(evaluate, tmp_path):
     assert picture.resolve().parent == tmp_path.resolve() / "out/pictures/brush" and picture.exists()
 
 
-def test_ablations_sweeps_and_new_weights_each_paint_their_own_pictures(evaluate):
+def test_ablations_and_new_weights_each_paint_their_own_pictures(evaluate):
     def train():
         save_folder(maker.networks(maker.unet()), Path("mine"))
 
@@ -218,8 +217,15 @@ def test_ablations_sweeps_and_new_weights_each_paint_their_own_pictures(evaluate
     train()
     retrained = evaluate("--model", "mine", "--steps", 2, "--limit", 1)[1]
     assert retrained["rows"][0]["results"]["one"]["digest"] != report["rows"][1]["results"]["one"]["digest"]
-    swept = evaluate("--model", "mine", "--sweep", "steps=1, 2", "--limit", 1)[1]["rows"]
-    assert [(row["name"], row["settings"]["steps"]) for row in swept] == [("mine, steps 1", 1), ("mine, steps 2", 2)]
+
+
+def test_a_sweep_has_a_row_for_each_value(evaluate):
+    swept = evaluate("--model", "brush", "--sweep", "looseness=0, 1", "--no-shadow", "--limit", 1)[1]["rows"]
+    assert [(row["name"], row["settings"]["looseness"], row["settings"]["shadow"]) for row in swept] == [
+        ("brush, looseness 0", 0, False),
+        ("brush, looseness 1", 1, False),
+    ]
+    assert len({row["results"]["one"]["digest"] for row in swept}) == 2
 
 
 def test_the_stock_baselines_run_beside_the_pretrained_model(evaluate, empty_hub):

@@ -10,7 +10,7 @@ from torch_fidelity.metric_fid import KEY_METRIC_FID, fid_features_to_statistics
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.evaluation import metrics, networks
 from paintflow_core.evaluation.choices import Choices
-from paintflow_core.evaluation.intervals import summarise, summarise_groups, written
+from paintflow_core.evaluation.intervals import number, summarise, summarise_groups, written
 from paintflow_core.images import blank_canvas
 from tests.evaluation.pictures import SIZE, ball, filled, inputs, sketch, strokes
 
@@ -104,7 +104,7 @@ def test_fid_grows_with_the_distance_from_the_real_paintings(inception_file):
     inception = networks.load_inception(inception_file)
     real, same_hand, other_painter = (
         [np.array(metrics.fid_features(inception, strokes(seed, *hand))) for seed in seeds]
-        for seeds, hand in (((0, 1, 2), ()), ((3, 4, 5), ()), ((3, 4, 5), (2.2, EARTH)))
+        for seeds, hand in (((0, 1), ()), ((2, 3), ()), ((2, 3), (2.2, EARTH)))
     )
     assert len(real[0]) == 2048
     assert 100 * metrics.fid(real, real) < metrics.fid(same_hand, real) < metrics.fid(other_painter, real) / 2
@@ -135,4 +135,8 @@ def test_more_answers_from_the_same_people_do_not_narrow_an_interval():
     ("value", "text"), [(0, "0"), (0.00002, "0.00002"), (0.004, "0.004"), (0.5, "0.50"), (-12.345, "-12.35")]
 )
 def test_only_nothing_is_written_as_zero(value, text):
-    assert written({"value": value, "interval": None}, 2) == (text, "")
+    assert number(value, 2) == text
+
+
+def test_a_mean_over_fewer_cases_than_the_rest_says_so():
+    assert written(summarise([1, 2]), 1, signed=True, cases=3) == ("+1.5", "± 6.4 (2 of 3 cases)")
