@@ -18,7 +18,7 @@ class Painter:
         self.page = page
         self.easel = page.get_by_test_id("easel")
         self.status = page.get_by_test_id("studio").get_by_role("status")
-        self.prompt = page.get_by_test_id("stSidebar").get_by_label("Prompt", exact=True)
+        self.prompt = page.get_by_test_id("stSidebar").get_by_role("textbox", name="Prompt", exact=True)
         self.history = page.get_by_role("group", name="History").locator(".card")
         self.dialog = page.get_by_role("dialog")
         page.goto(url)
@@ -104,7 +104,7 @@ class Painter:
         self.settle()
 
     def open(self, file):
-        self.press("Open")
+        self.press("Open…")
         self.switch(lambda: self.upload(file))
 
     def layer(self, name):

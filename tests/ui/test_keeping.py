@@ -77,7 +77,8 @@ def test_two_tabs_do_not_overwrite_each_other(new_page, server):
     second.decide("Confirm")
     expect(second.page.get_by_role("alert")).to_contain_text("Another tab changed this part of the painting")
     assert [step.seed for step in second.saved().steps] == [0]
-    assert np.array_equal(second.picture(), first.picture()) and second.layer("mask").any()
+    assert np.array_equal(second.picture(), first.picture())
+    expect(second.button("Clear mask")).to_be_enabled()
 
 
 def test_work_in_a_folder_that_has_gone_can_be_saved_again(page, server):
@@ -91,6 +92,7 @@ def test_work_in_a_folder_that_has_gone_can_be_saved_again(page, server):
     assert not np.array_equal(picture, meadow())
     painter.switch(lambda: painter.press("Save again"))
     assert np.array_equal(painter.saved().current, picture)
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_a_first_visit_through_paintflow_app(page, tmp_path):

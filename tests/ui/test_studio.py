@@ -107,8 +107,8 @@ def test_history_and_reusing_a_step(painter):
     painter.generate()
     painter.decide("Confirm")
     first = painter.picture()
+    painter.prompt.fill("second")  # still being typed when the upload ends
     painter.give_reference(as_upload(ball("yellow")))
-    painter.prompt.fill("second")
     painter.press("Rectangle")
     painter.drag((250, 150), (350, 250))
     painter.generate()
@@ -133,7 +133,7 @@ def test_history_and_reusing_a_step(painter):
 
 def test_a_blank_canvas_is_painted_and_extended(page, server):
     painter = Painter(page, server.url + shelve())
-    painter.press("New")
+    painter.press("New…")
     painter.dialog.get_by_role("spinbutton", name="Width").fill("320")
     painter.dialog.get_by_role("spinbutton", name="Height").fill("200")
     painter.switch(lambda: painter.press("Create"))
@@ -147,7 +147,7 @@ def test_a_blank_canvas_is_painted_and_extended(page, server):
     painter.press("Sketch")
     painter.drag((100, 100), (150, 100))
     line = Box.around(painter.layer("sketch"))
-    painter.press("Remove", "Extend")
+    painter.press("Remove", "Extend…")
     painter.dialog.get_by_role("spinbutton", name="Left").fill("60")
     painter.dialog.get_by_role("spinbutton", name="Top").fill("20")
     painter.press("Extend the canvas")
@@ -173,6 +173,13 @@ def test_every_setting_has_a_control_and_unused_ones_are_named(painter):
     painter.generate()
     assert painter.saved().candidates[0].settings == replace(Settings(), steps=12, manner="impasto")
     expect(painter.status).to_contain_text("Not used: Steps.")
+
+    page.reload()
+    page.get_by_role("button", name="Advanced").click()
+    expect(page.get_by_role("spinbutton", name="Steps")).to_have_value("12")
+    painter.press("Reset")
+    expect(page.get_by_role("spinbutton", name="Steps")).to_have_value("")
+    assert painter.saved().draft["settings"]["manner"] == "impasto"
 
 
 def test_marking_the_subject(page, server):
@@ -254,7 +261,7 @@ def test_bad_input_gets_one_sentence_and_changes_nothing(painter):
     expect(alert).to_have_text("The reference notes.png is not a picture in a format that PaintFlow reads.")
     painter.press("Dismiss")
     for button, upload, message in [
-        ("Open", notes, "is not a picture"),
+        ("Open…", notes, "is not a picture"),
         ("Import layer", as_upload(Image.new("L", (100, 300), 255)), "not the shape of the 400x300 canvas."),
         ("Import layer", as_upload(Image.new("L", (400, 300))), "Nothing is drawn in that mask."),
     ]:
@@ -282,13 +289,13 @@ def test_names_and_prompts_stay_text(page, server):
     expect(painter.history.last.locator(".title")).to_have_text(words * 40)
 
 
-@pytest.mark.parametrize("window", [(1366, 768), (1366, 650), (900, 700), (390, 800)])
-def test_nothing_scrolls(painter, window):
-    painter.page.set_viewport_size({"width": window[0], "height": window[1]})
-    for name in ("Generate", "Confirm", "Revert", "Download PNG", "Redo", "Fit"):
-        expect(painter.button(name)).to_be_in_viewport(ratio=1)
-    for part in ("stMain", "stSidebarContent") if window[0] > 800 else ("stMain",):
-        assert painter.page.get_by_test_id(part).evaluate("part => part.scrollHeight - part.clientHeight") == 0
+def test_nothing_scrolls(painter):
+    for width, height in [(1366, 768), (1366, 650), (900, 700), (390, 800)]:
+        painter.page.set_viewport_size({"width": width, "height": height})
+        for name in ("Generate", "Confirm", "Revert", "Download PNG", "Redo", "Fit"):
+            expect(painter.button(name)).to_be_in_viewport(ratio=1)
+        for part in ("stMain", "stSidebarContent") if width > 800 else ("stMain",):
+            assert painter.page.get_by_test_id(part).evaluate("part => part.scrollHeight - part.clientHeight") == 0
 
 
 def test_five_tabs_generate_at_once(new_page, server):

@@ -95,9 +95,10 @@ export class Link {
       this.decoding.delete(key);
       this.pictures.set(key, { ...facts, bitmap: bitmaps[i] });
     });
+    const wanted = new Set(this.wanted());
     for (const key of this.pictures.keys()) {
       if (this.pictures.size <= PICTURES_KEPT) break;
-      this.pictures.delete(key);
+      if (!wanted.has(key)) this.pictures.delete(key);
     }
     this.changed(true);
   }

@@ -1,4 +1,4 @@
-"""What the painter has drawn, kept as marks in the canvas's coordinates, and the one place that makes pixels of them."""
+"""What the painter has drawn, as marks in the canvas's coordinates, and the one place that makes pixels of them."""
 
 from __future__ import annotations
 

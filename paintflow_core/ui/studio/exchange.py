@@ -11,7 +11,6 @@ from PIL import Image
 from paintflow_core import images
 from paintflow_core.edit import CONTROLS
 from paintflow_core.geometry import Box
-from paintflow_core.layin import sam
 from paintflow_core.painting import Step
 from paintflow_core.painting.steps import THUMBNAIL_SIDE, shrunk
 from paintflow_core.ui.studio.drawing import Mark, rasterise
@@ -31,7 +30,7 @@ class Exchange:
         self.done = 0  # the number of the client's last event that was applied
         self.wants: list[str] = []
         self.preview: Image.Image | None = None  # the last one sent
-        self.can_select = sam.is_ready()
+        self.can_select = False
 
     @property
     def view(self) -> str:
@@ -173,7 +172,8 @@ class Exchange:
 
 def _url(picture: Image.Image) -> str:
     format = "JPEG" if picture.mode == "RGB" else "PNG"
-    return f"data:image/{format.lower()};base64,{base64.b64encode(images.encode(images.to_srgb(picture), format)).decode()}"
+    file = images.encode(images.to_srgb(picture), format)
+    return f"data:image/{format.lower()};base64,{base64.b64encode(file).decode()}"
 
 
 def _change(step: Step) -> Json:

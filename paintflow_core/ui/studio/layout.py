@@ -62,7 +62,7 @@ def _outline(studio: Studio) -> tuple[Any, ...]:
     painting = studio.painting
     waiting = [job.finished for job in _side_jobs(studio)]
     flags = bool(studio.attempt), bool(painting.candidates), painting.unsaved
-    return *flags, *waiting, painting.size, studio.problem, studio.dialog, studio.revision, studio.cutting
+    return *flags, *waiting, studio.problem, studio.dialog, studio.revisions.total(), studio.cutting, studio.model
 
 
 def _side_jobs(studio: Studio) -> list[Job[Any]]:

@@ -24,14 +24,14 @@ def exchange_of_tab() -> Exchange:
             held.problem = "This painting has work that is not saved. Save it before you open another."
     elif arriving:
         exchange = Exchange(Studio(arriving, model))
-    elif not held or (named != held.entry.id and (named or not held.entry.folder.exists())):
+    elif not held or not held.entry.folder.exists():
         exchange = Exchange(_reopened(named, model))
     assert exchange
     st.session_state["exchange"] = exchange
     st.session_state["arriving"] = None
     if named != exchange.studio.entry.id:
         st.query_params["painting"] = exchange.studio.entry.id
-        exchange.can_select = sam.is_ready()  # the painter may be back from the Models page
+    exchange.can_select = sam.is_ready()  # the painter may be back from the Models page
     return exchange
 
 

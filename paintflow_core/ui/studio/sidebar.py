@@ -1,7 +1,7 @@
 """The sidebar: the painting's name, the reference, the prompt and the settings.
 
-The draft is the truth, and the widgets show it. A widget's key holds the draft's revision, so when the draft is changed
-from elsewhere its widgets are made anew and no stale value can come back from the browser.
+The draft is the truth, and the widgets show it. A widget's key holds its input's revision, so when an input is changed
+from elsewhere its widget is made anew and no stale value can come back from the browser.
 """
 
 from dataclasses import replace
@@ -17,9 +17,12 @@ from paintflow_core.ui.studio import flows
 from paintflow_core.ui.studio.state import Studio
 from paintflow_core.ui.text import plain
 
+SLOW_BYTES = 2_000_000
+AUTOMATIC = "automatic"  # how a setting of None is shown
+
 
 def _key(studio: Studio, name: str) -> str:
-    return f"{name}-{studio.id}-{studio.revision}"
+    return f"{name}-{studio.id}-{studio.revisions[name]}"
 
 
 def read(studio: Studio) -> None:
@@ -34,11 +37,13 @@ def read(studio: Studio) -> None:
         setattr(draft, name, value(name, getattr(draft, name)))
     chosen = {name: value(name, getattr(draft.settings, name)) for name in CONTROLS}
     draft.settings = replace(
-        draft.settings, **{name: None if set_to == "" else set_to for name, set_to in chosen.items()}
+        draft.settings, **{name: None if set_to in ("", AUTOMATIC) else set_to for name, set_to in chosen.items()}
     )
     if upload := value("reference", None):
+        if upload.size > SLOW_BYTES:
+            st.toast("Reading the reference…")
         studio.dismiss()
-        studio.revision += 1  # empties the uploader, whether or not the file can be read
+        studio.revisions["reference"] += 1  # empties the uploader, whether or not the file can be read
         with studio.reporting():
             studio.set_reference(upload)
 
@@ -49,7 +54,7 @@ def show(studio: Studio) -> None:
         st.subheader(plain(studio.entry.name), anchor=False)
     with st.container(horizontal=True, gap="xsmall"):
         for label in ("Open", "New", "Extend"):
-            st.button(label, on_click=partial(setattr, studio, "dialog", label.lower()), width="stretch")
+            st.button(f"{label}…", on_click=partial(setattr, studio, "dialog", label.lower()), width="stretch")
     _reference(studio)
     hint = "What to paint, or the colours of a ground"
     st.text_area("Prompt", draft.prompt, height=68, key=_key(studio, "prompt"), placeholder=hint)
@@ -85,7 +90,9 @@ def _advanced(studio: Studio) -> None:
         hint = "auto takes the diffusion model where there is a GPU and it is downloaded, and otherwise brush."
         st.selectbox("Model", models, models.index(studio.model), key=_key(studio, "model"), help=hint)
         _control(SEED, _key(studio, "seed"), studio.draft.seed)
-    st.caption("For the diffusion models. An empty field keeps the model's own default.")
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.caption("For the diffusion models. An empty field is the model's choice.")
+        st.button("Reset", type="tertiary", on_click=studio.pressed.append, args=[studio.reset_advanced])
     with st.container(key="advanced-rest", horizontal=True):
         _settings(studio, diffusion=True)
 
@@ -99,20 +106,19 @@ def _settings(studio: Studio, diffusion: bool) -> None:
 
 
 def _control(control: Control, key: str, value: Any, if_empty: Any = None) -> None:
-    # Only a field that starts empty can be emptied again, so the value goes in by the session's state.
-    st.session_state.setdefault(key, None if value is None else control.kind(value))
     shared: dict[str, Any] = {"label": control.label, "key": key, "help": control.help}
-    placeholder = "automatic" if if_empty is None or value is not None else str(if_empty)
+    placeholder = AUTOMATIC if if_empty is None else str(if_empty)
     if control.choices:
-        st.selectbox(options=control.choices, index=None, placeholder=placeholder, **shared)
+        choices = [AUTOMATIC, *control.choices]
+        st.selectbox(options=choices, index=choices.index(value or AUTOMATIC), **shared)
     elif control.kind is bool:
-        st.checkbox(**shared)
+        st.checkbox(value=value, **shared)
     elif not control.limits:
-        st.text_input(value=None, placeholder=placeholder, **shared)
+        st.text_input(value=value, placeholder=placeholder, **shared)
     else:
         low, high = map(control.kind, control.limits)
         shared |= {"min_value": low, "max_value": high, "step": 1 if control.kind is int else 0.05}
-        if control.diffusion:
-            st.number_input(value=None, placeholder=placeholder, **shared)
+        if control.kind is float and not control.diffusion:
+            st.slider(value=float(value), **shared)
         else:
-            (st.slider if control.kind is float else st.number_input)(**shared)
+            st.number_input(value=None if value is None else control.kind(value), placeholder=placeholder, **shared)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import random
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from PIL import Image
 from pydantic import BaseModel, Field, ValidationError
 
 from paintflow_core import images, layers, layin
-from paintflow_core.edit import MAX_SEED, Edit, Settings
+from paintflow_core.edit import CONTROLS, MAX_SEED, Edit, Settings
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.geometry import Box, Layer
 from paintflow_core.layin import sam
@@ -63,7 +64,7 @@ class Studio:
         self.remark = ""  # news for the status line
         self.dialog: str | None = None
         self.pressed: list[Callable[[], None]] = []  # buttons that wait for the strokes made before them
-        self.revision = 0  # counts the changes to the draft that did not come from its widgets
+        self.revisions: Counter[str] = Counter()  # of each input, the changes that did not come from its widget
         self.attempt = _attempts.get(painting.folder)
         self.selecting: list[Job[Mark | None]] = []
         try:
@@ -170,7 +171,7 @@ class Studio:
     def again(self) -> None:
         if not self.attempt:
             self.draft.seed = (self.draft.seed + random.randrange(MAX_CANDIDATES, 9000)) % 10_000
-            self.revision += 1
+            self.revisions["seed"] += 1
             self.generate()
 
     def cancel(self) -> None:
@@ -230,7 +231,13 @@ class Studio:
     def take_settings(self, edit: Edit) -> None:
         """Everything but the layers."""
         self.draft.prompt, self.draft.seed, self.draft.settings = edit.prompt, edit.seed, edit.settings
+        self.revisions.update(["prompt", "seed", *CONTROLS])
         self.set_reference(edit.reference, edit.selection)
+
+    def reset_advanced(self) -> None:
+        emptied: dict[str, Any] = {name: None for name, control in CONTROLS.items() if control.diffusion}
+        self.draft.settings = replace(self.draft.settings, **emptied)
+        self.revisions.update(emptied.keys())
 
     def reuse_layer(self, name: LayerName) -> None:
         """From the step that was just undone, or else the last one that had this layer."""
@@ -269,7 +276,6 @@ class Studio:
     def set_reference(self, picture: images.Picture | None, selection: Any = None) -> None:
         self.reference = None if picture is None else images.read_picture(picture, "reference")
         self.shown_reference = self.reference and _for_display(self.reference)
-        self.revision += 1
         with self._even_unsaved():
             self.painting.attach("reference", self.reference)
         self.set_selection(selection)
@@ -300,9 +306,10 @@ class Studio:
 
     def rescue(self) -> None:
         """Get unsaved work on disk: in its own folder if that will take it, or else as a new painting."""
-        with suppress(PaintFlowError):
-            return self.painting.save()
-        library.create(self.painting, f"{self.entry.name} (rescued)")
+        try:
+            self.painting.save()
+        except PaintFlowError:
+            library.create(self.painting, f"{self.entry.name} (rescued)")
 
 
 def _for_display(image: Image.Image) -> bytes:

@@ -44,7 +44,7 @@ def mark(studio: Studio) -> None:
             width=width,
             height=height,
             drawing_mode=mode,
-            key=f"subject-{tool}-{studio.id}-{studio.revision}",
+            key=f"subject-{tool}-{studio.id}-{studio.revisions['subject']}",
         )
         shapes = (drawn.json_data or {}).get("objects", [])
         with st.container(key="cut-out", width=400):
@@ -52,7 +52,7 @@ def mark(studio: Studio) -> None:
     with st.container(horizontal=True, horizontal_alignment="right"):
         if st.button("Find it for me", disabled=studio.selection is None):
             studio.set_selection(None)
-            studio.revision += 1
+            studio.revisions["subject"] += 1  # wipes the shapes
             st.rerun()
         if st.button("Done", type="primary"):
             studio.dialog = None
