@@ -37,7 +37,7 @@ def fuse(queries: Tensor, terms: list[Term], heads: int) -> Tensor:
     """
     if not terms:
         return torch.zeros_like(queries)
-    queries = queries.expand(len(terms[0].keys), -1, -1)
+    queries = queries.expand(len(terms[0].keys), -1, -1).contiguous()
     first, *others = (attend(queries, *term, heads) for term in terms)
     return sum(others, first)
 

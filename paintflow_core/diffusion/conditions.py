@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from diffusers.utils.torch_utils import randn_tensor
 from PIL import Image
 from torch import Tensor
 from torch.nn import functional
@@ -21,8 +22,11 @@ CLIP_GREY = tuple(round(255 * float(level)) for level in CLIP_MEAN)
 
 def to_latents(vae: Network, pictures: Tensor, generator: torch.Generator | None = None) -> Tensor:
     encoded = vae.encode(pictures)
-    latents = encoded.latent_dist.sample(generator) if "latent_dist" in encoded else encoded.latents
-    return latents * vae.config.scaling_factor
+    if "latents" in encoded:  # AutoencoderTiny has no posterior
+        return encoded.latents * vae.config.scaling_factor
+    mean, spread = encoded.latent_dist.mean, encoded.latent_dist.std
+    noise = randn_tensor(mean.shape, generator, mean.device, torch.float32)  # the same draw in any precision
+    return (mean + spread * noise.to(mean.dtype)) * vae.config.scaling_factor
 
 
 def to_pictures(vae: Network, latents: Tensor) -> Tensor:
