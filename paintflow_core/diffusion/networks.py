@@ -72,6 +72,8 @@ def save_folder(networks: Networks, folder: Path, dtype: torch.dtype = torch.flo
     for name, module in (("unet", networks.denoiser.unet), ("vae", networks.vae)):
         # The path that a network was loaded from is the trainer's own business.
         config = {key: value for key, value in json.loads(module.to_json_string()).items() if key != "_name_or_path"}
+        if isinstance(module, AutoencoderTiny):
+            del config["block_out_channels"]  # it derives this key, and warns on loading it
         (folder / name).mkdir(exist_ok=True)
         (folder / name / "config.json").write_text(json.dumps(config, indent=2), "utf-8")
         save_file(stored(module), folder / name / "diffusion_pytorch_model.safetensors")
