@@ -276,6 +276,11 @@ def test_bad_input_gets_one_sentence_and_changes_nothing(painter):
     assert np.array_equal(painter.picture(), meadow())
     assert np.array_equal(painter.saved().attachment("reference"), ball())
 
+    painter.prompt.fill("a dragon")
+    painter.press("Undo", "Remove", "Generate")
+    painter.press("Models")  # offered beside the sentence that says what words alone need
+    expect(page.get_by_role("heading", name="Models")).to_be_visible()
+
 
 def test_names_and_prompts_stay_text(page, server):
     words = "![a](http://x.invalid/a) <b>b</b> *c* :red[d] :smile: $e$ www.x.invalid a@x.invalid -> 🎨"

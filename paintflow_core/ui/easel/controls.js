@@ -1,11 +1,28 @@
 // The easel's buttons, sliders and keys. A button names its action in `data-do`, with an argument after a space.
 
 const KEYS = {
-  b: "tool brush", e: "tool eraser", l: "tool lasso", r: "tool rectangle", w: "tool select", h: "tool pan",
-  1: "layer mask", 2: "layer sketch", 3: "layer colours",
-  "[": "resize 0.8", "]": "resize 1.25",
-  "+": "zoom 1.25", "=": "zoom 1.25", "-": "zoom 0.8", f: "fit", 0: "actual",
-  i: "invert", g: "grow", s: "shrink", c: "compare", delete: "clear", escape: "drop",
+  b: "tool brush",
+  e: "tool eraser",
+  l: "tool lasso",
+  r: "tool rectangle",
+  w: "tool select",
+  h: "tool pan",
+  1: "layer mask",
+  2: "layer sketch",
+  3: "layer colours",
+  "[": "resize 0.8",
+  "]": "resize 1.25",
+  "+": "zoom 1.25",
+  "=": "zoom 1.25",
+  "-": "zoom 0.8",
+  f: "fit",
+  0: "actual",
+  i: "invert",
+  g: "grow",
+  s: "shrink",
+  c: "compare",
+  delete: "clear",
+  escape: "drop",
 };
 const GROWTH = 0.006; // of the canvas's longer side, for each press
 
@@ -63,9 +80,12 @@ export function connectControls(easel) {
   easel.listen(easel.find("#colour"), "input", ({ target }) => (easel.colour = target.value));
   connectKeys(easel, perform);
   connectWipe(easel);
+  // Work that the disk has refused lives only as long as this tab's session.
+  easel.listen(window, "beforeunload", (event) => easel.link.state.saved || event.preventDefault());
 
   // Streamlit may hand the server Confirm and a later stroke at once. Confirm must not wipe that stroke.
-  const notePress = ({ target }) => target.closest?.(".st-key-confirm button") && easel.link.queue({ type: "confirm_pressed" });
+  const notePress = ({ target }) =>
+    target.closest?.(".st-key-confirm button") && easel.link.queue({ type: "confirm_pressed" });
   easel.listen(document, "click", notePress, { capture: true });
 }
 

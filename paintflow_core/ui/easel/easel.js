@@ -10,7 +10,7 @@ import { View } from "./view.js";
 
 const FIRST_SIZES = { mask: 1 / 14, sketch: 1 / 250, colours: 1 / 24, eraser: 1 / 24 }; // of the longer side
 const HINTS = {
-  mask: "Mask: brush over the part to repaint. Nothing outside it will change.",
+  mask: "Mask: mark the part to repaint. Nothing outside it will change.",
   sketch: "Sketch: draw the subject's outline. Lines inside it guide the strokes.",
   colours: "Colours: dab on rough colour where you want it.",
   select: "Click a thing in the painting to mask it. Alt-click takes it out of the mask.",
@@ -24,13 +24,21 @@ class Easel {
     this.listening = new AbortController();
     this.stage = this.find("#stage");
     this.view = new View(this.stage);
-    this.link = new Link(state.painting, () => this.wanted(), (pictures) => this.refresh(pictures));
+    this.link = new Link(state.painting, this);
     this.tiles = new Tiles(this.find("#paint"), this.view, this.link);
     const layerView = (name) => [name, new LayerView(name, this.find(`canvas#${name}`), this.view, this.link)];
     this.layers = Object.fromEntries(["mask", "sketch", "colours"].map(layerView));
     this.history = new Strip(this, this.find("#history"), "step", (id) => this.link.post({ type: "go", id }));
-    this.variations = new Strip(this, this.find("#variations"), "variation", (id) => this.link.post({ type: "pick", id }));
-    Object.assign(this, { tool: "brush", layer: "mask", colour: this.find("#colour").value, sizes: {}, hidden: new Set() });
+    this.variations = new Strip(this, this.find("#variations"), "variation", (id) =>
+      this.link.post({ type: "pick", id }),
+    );
+    Object.assign(this, {
+      tool: "brush",
+      layer: "mask",
+      colour: this.find("#colour").value,
+      sizes: {},
+      hidden: new Set(),
+    });
     this.pointer = new Pointer(this);
     connectControls(this);
     this.resizing = new ResizeObserver(() => this.refresh());
@@ -62,7 +70,9 @@ class Easel {
 
   // The brush's diameter, in pixels of the canvas.
   get size() {
-    return this.sizes[this.sizeName] ?? Math.max(1, Math.round(Math.max(...this.view.size) * FIRST_SIZES[this.sizeName]));
+    return (
+      this.sizes[this.sizeName] ?? Math.max(1, Math.round(Math.max(...this.view.size) * FIRST_SIZES[this.sizeName]))
+    );
   }
 
   set size(size) {
@@ -115,6 +125,12 @@ class Easel {
     ];
   }
 
+  // Streamlit sends from a timer. Redrawing first would hold the message up for a frame.
+  posted() {
+    this.root.ariaBusy = true;
+    setTimeout(() => this.refresh());
+  }
+
   refreshSoon() {
     this.frame ??= requestAnimationFrame(() => {
       this.frame = null;
@@ -132,7 +148,8 @@ class Easel {
     for (const layer of Object.values(this.layers)) {
       layer.take(marks);
       layer.draw(this.pointer.live);
-      layer.element.hidden = !this.isShown(layer.name);
+      const bare = !layer.marks.length && this.pointer.live?.layer !== layer.name; // no work for the compositor
+      layer.element.hidden = bare || !this.isShown(layer.name);
     }
     const painted = [this.view.key, state.view, state.chosen, this.wipe, Boolean(this.preview)].join();
     if (newPictures || painted !== this.painted) this.tiles.draw(this.candidate, this.wipe, this.preview);
@@ -151,7 +168,8 @@ class Easel {
     const arrived = this.link.picture("preview");
     if (job && arrived?.job === job.id) this.preview = arrived;
     // The last preview stays until the candidate's own tiles are here.
-    if (!job && (!this.candidate || this.tiles.wanted(this.candidate).every((key) => this.link.picture(key)))) this.preview = null;
+    if (!job && (!this.candidate || this.tiles.wanted(this.candidate).every((key) => this.link.picture(key))))
+      this.preview = null;
     const phase = job ? `painting ${Boolean(this.preview)}` : `${view} ${candidates.length}`;
     if (phase === this.phase) return;
     this.phase = phase;
@@ -168,7 +186,10 @@ class Easel {
     const context = this.view.blank(element);
     context.scale(this.view.density, this.view.density);
     const path = areaPath(live.points.map((point) => this.view.toStage(point)));
-    for (const [colour, dashes] of [["white", []], ["black", [5, 5]]]) {
+    for (const [colour, dashes] of [
+      ["white", []],
+      ["black", [5, 5]],
+    ]) {
       context.strokeStyle = colour;
       context.setLineDash(dashes);
       context.stroke(path);
@@ -181,7 +202,11 @@ class Easel {
     cursor.hidden = !at || !["brush", "eraser"].includes(this.stage.dataset.tool);
     if (cursor.hidden) return;
     const side = `${Math.max(3, this.size * this.view.scale)}px`;
-    Object.assign(cursor.style, { width: side, height: side, translate: `calc(${at[0]}px - 50%) calc(${at[1]}px - 50%)` });
+    Object.assign(cursor.style, {
+      width: side,
+      height: side,
+      translate: `calc(${at[0]}px - 50%) calc(${at[1]}px - 50%)`,
+    });
   }
 
   showStage() {
@@ -197,7 +222,7 @@ class Easel {
     wipe.hidden = !this.candidate || Boolean(this.link.state.job);
     if (wipe.hidden) return;
     const [from, to] = [Math.max(0, top), Math.min(view.height, top + height)];
-    const x = Math.min(Math.max(view.toStage([this.wipe, 0])[0], 0), view.width);
+    const x = Math.min(Math.max(view.toStage([this.wipe, 0])[0], 12), view.width - 12);
     Object.assign(wipe.style, pixels({ left: x, top: from, height: to - from }));
     wipe.ariaValueNow = Math.round((100 * this.wipe) / view.size[0]);
   }

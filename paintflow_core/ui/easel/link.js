@@ -11,9 +11,8 @@ const PICTURES_KEPT = 400;
 const DRAWING_EVENTS = ["mark", "undo", "redo"];
 
 export class Link {
-  constructor(painting, wanted, changed) {
-    this.wanted = wanted;
-    this.changed = changed;
+  constructor(painting, easel) {
+    this.easel = easel;
     this.client = Math.random().toString(36).slice(2, 10);
     this.count = 0;
     this.serial = 0;
@@ -39,7 +38,7 @@ export class Link {
     this.queue(event);
     this.send();
     this.remember();
-    this.changed();
+    this.easel.posted();
   }
 
   // A reload straight after a stroke finds it here.
@@ -50,7 +49,14 @@ export class Link {
   send() {
     const { client, events, state } = this;
     const wants = this.missing().slice(0, PARTS_PER_MESSAGE);
-    this.setStateValue("message", { to: state.session, view: state.view, client, serial: ++this.serial, events, wants });
+    this.setStateValue("message", {
+      to: state.session,
+      view: state.view,
+      client,
+      serial: ++this.serial,
+      events,
+      wants,
+    });
     this.waiting = true;
     this.sendIn(RETRY_MS);
   }
@@ -61,7 +67,7 @@ export class Link {
   }
 
   missing() {
-    return [...new Set(this.wanted())].filter((key) => !this.pictures.has(key) && !this.decoding.has(key));
+    return [...new Set(this.easel.wanted())].filter((key) => !this.pictures.has(key) && !this.decoding.has(key));
   }
 
   // Ask for what is missing, unless an answer is on its way.
@@ -82,7 +88,7 @@ export class Link {
     this.remember();
     for (const mark of state.bodies) this.marks.set(mark.id, mark);
     this.decode(Object.entries(state.parts));
-    this.changed();
+    this.easel.refresh();
   }
 
   // The parts of one answer appear together, so that an edit never arrives tile by tile.
@@ -95,12 +101,12 @@ export class Link {
       this.decoding.delete(key);
       this.pictures.set(key, { ...facts, bitmap: bitmaps[i] });
     });
-    const wanted = new Set(this.wanted());
+    const wanted = new Set(this.easel.wanted());
     for (const key of this.pictures.keys()) {
       if (this.pictures.size <= PICTURES_KEPT) break;
       if (!wanted.has(key)) this.pictures.delete(key);
     }
-    this.changed(true);
+    this.easel.refresh(true);
   }
 
   picture(key) {

@@ -66,18 +66,23 @@ export class Pointer {
     const kind = tool === "brush" || tool === "eraser" ? "stroke" : "area";
     this.live = { kind, layer, erase, points: [], ...(layer === "colours" && { colour }) };
     this.easel.reveal(layer);
-    this.extend(event, true);
+    this.extend(event);
   }
 
-  extend(event, always) {
+  extend(event, step = STEP) {
     const { live, drawer, view } = this;
     const at = view.onStage(event);
-    if (!always && Math.hypot(at[0] - drawer.at[0], at[1] - drawer.at[1]) < STEP) return;
+    if (live.points.length && Math.hypot(at[0] - drawer.at[0], at[1] - drawer.at[1]) < step) return;
     drawer.at = at;
     const [x, y] = view.toCanvas(at).map(rounded);
     if (drawer.tool === "rectangle") {
       const [left, top] = live.points[0] ?? [x, y];
-      live.points = [[left, top], [x, top], [x, y], [left, y]].map((corner) => corner.map(Math.round));
+      live.points = [
+        [left, top],
+        [x, top],
+        [x, y],
+        [left, y],
+      ].map((corner) => corner.map(Math.round));
     } else if (live.kind === "area") live.points.push([x, y]);
     else {
       const weight = event.pointerType === "pen" ? 0.1 + 0.9 * event.pressure : 1;
@@ -113,7 +118,7 @@ export class Pointer {
   up(event) {
     if (this.dragging.delete(event.pointerId)) this.easel.refresh();
     else if (this.live && event.pointerId === this.drawer.id) {
-      if (event.type === "pointerup" && event.pointerType === "mouse") this.extend(event, true);
+      if (event.type === "pointerup" && event.pointerType === "mouse") this.extend(event, 0.1);
       this.finish();
     }
   }
@@ -124,7 +129,8 @@ export class Pointer {
     const [first] = mark.points;
     if (this.drawer.tool === "select") easel.link.post({ type: "select", point: first, erase: mark.erase });
     else if (mark.kind === "stroke") easel.add(mark);
-    else if (!mark.points.some(([x, y]) => x !== first[0] && y !== first[1])) easel.refresh(); // encloses nothing
+    else if (!mark.points.some(([x, y]) => x !== first[0] && y !== first[1]))
+      easel.refresh(); // encloses nothing
     else if (mark.layer !== "sketch" || mark.erase) easel.add(mark);
     else easel.add({ ...mark, kind: "stroke", points: [...mark.points, first].map((at) => [...at, easel.size / 2]) });
   }

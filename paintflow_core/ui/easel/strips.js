@@ -54,7 +54,8 @@ export class Strip {
       card.classList.toggle("later", i > chosen);
       card.querySelector("[data-pick]").ariaPressed = i === chosen;
     });
-    if (this.chosen !== ids[chosen]) this.cards.get(ids[chosen])?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    if (this.chosen !== ids[chosen])
+      this.cards.get(ids[chosen])?.scrollIntoView({ block: "nearest", inline: "nearest" });
     this.chosen = ids[chosen];
   }
 

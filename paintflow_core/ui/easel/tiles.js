@@ -47,8 +47,14 @@ export class Tiles {
   }
 
   wanted(candidate) {
-    const views = [[[0, 0, ...this.view.size], this.overviewLevel], [this.view.visible, this.level]];
-    const tiles = views.flatMap((seen) => [...this.current(...seen), ...(candidate ? this.proposed(...seen, candidate) : [])]);
+    const views = [
+      [[0, 0, ...this.view.size], this.overviewLevel],
+      [this.view.visible, this.level],
+    ];
+    const tiles = views.flatMap((seen) => [
+      ...this.current(...seen),
+      ...(candidate ? this.proposed(...seen, candidate) : []),
+    ]);
     return tiles.map((tile) => tile.key);
   }
 

@@ -79,7 +79,9 @@ export class View {
 
   // A box of the canvas as [x, y, width, height] in whole pixels of the screen, so that tiles meet without seams.
   toScreen([x0, y0, x1, y1]) {
-    const [a, b, c, d] = [...this.toStage([x0, y0]), ...this.toStage([x1, y1])].map((at) => Math.round(at * this.density));
+    const [a, b, c, d] = [...this.toStage([x0, y0]), ...this.toStage([x1, y1])].map((at) =>
+      Math.round(at * this.density),
+    );
     return [a, b, c - a, d - b];
   }
 

@@ -32,7 +32,7 @@ class Mark(BaseModel, frozen=True, allow_inf_nan=False):
     kind: Literal["stroke", "area", "picture", "invert", "grow", "shrink", "clear"]
     erase: bool = False
     points: tuple[tuple[float, ...], ...] = ()  # x, y and a stroke's radius; of a picture, two opposite corners
-    colour: str = Field("#000000", pattern="^#[0-9a-f]{6}$")  # sRGB
+    colour: str = Field(default="#000000", pattern="^#[0-9a-f]{6}$")  # sRGB
     amount: NonNegativeInt = 0  # pixels to grow or shrink by
     png: str = ""  # a picture's pixels, in base 64
 

@@ -11,7 +11,8 @@ from PIL import Image
 from paintflow_core import images
 from paintflow_core.edit import CONTROLS
 from paintflow_core.geometry import Box
-from paintflow_core.painting import Step
+from paintflow_core.painting import Painting, Step
+from paintflow_core.painting.canvas import CanvasImage
 from paintflow_core.painting.steps import THUMBNAIL_SIDE, shrunk
 from paintflow_core.ui.studio.drawing import Mark, rasterise
 from paintflow_core.ui.studio.state import Attempt, Studio
@@ -83,7 +84,7 @@ class Exchange:
             case {"type": "import", "layer": layer}:
                 studio.dialog = layer
             case {"type": "offer_select"}:
-                studio.remark = "Click-to-select needs the cut-out model. Download it on the Models page."
+                studio.problem = "Click-to-select needs the cut-out model: download it on the Models page."
 
     def state(self, busy: bool) -> Json:
         """What the easel is to show, with the parts that it last asked for."""
@@ -128,12 +129,7 @@ class Exchange:
             case "layer", id if id in (ids := [mark.id for mark in marks]):
                 return self._layer(marks[: ids.index(id) + 1])
             case "step", id if id == START:
-                size = "{} × {}".format(*painting.current.canvas.base.size)
-                return {
-                    "url": _url(shrunk(painting.current.canvas.base, THUMBNAIL_SIDE)),
-                    "title": "Start",
-                    "detail": size,
-                }
+                return _first_card(painting)
             case "step" | "variation", id:
                 return next((_card(step) for step in self.studio.history + painting.candidates if step.id == id), None)
         return None
@@ -178,6 +174,13 @@ def _url(picture: Image.Image) -> str:
 
 def _change(step: Step) -> Json:
     return {"id": step.id, "box": step.box}
+
+
+def _first_card(painting: Painting) -> Json:
+    current = painting.current
+    assert isinstance(current, CanvasImage) and current.canvas
+    first = current.canvas.base
+    return {"url": _url(shrunk(first, THUMBNAIL_SIDE)), "title": "Start", "detail": "{} × {}".format(*first.size)}
 
 
 def _card(step: Step) -> Json:

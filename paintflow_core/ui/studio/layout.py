@@ -84,22 +84,20 @@ def _actions(studio: Studio) -> None:
     working, waiting = bool(studio.attempt), bool(studio.painting.candidates)
     deciding = waiting and not working
 
-    def button(label: str, action: Any, enabled: bool, primary: bool = False) -> None:
+    def button(label: str, action: Any, enabled: bool, primary: bool = False, help: str | None = None) -> None:
         press = partial(studio.pressed.append, action)
-        st.button(
-            label, label.lower(), on_click=press, disabled=not enabled, type="primary" if primary else "secondary"
-        )
+        st.button(label, label.lower(), help, press, disabled=not enabled, type="primary" if primary else "secondary")
 
     button("Generate", studio.generate, not working, primary=not waiting)
     if working:
         button("Cancel", studio.cancel, True)
     else:
-        button("Again", studio.again, True)
+        button("Again", studio.again, True, help="Generate with a new seed")
     st.space("stretch")
     button("Revert", studio.painting.revert, deciding)
     button("Confirm", studio.confirm, deciding, primary=deciding)
     st.space("stretch")
-    with st.popover("Export", disabled=waiting, key="export"):
+    with st.popover("Export", disabled=waiting, key="export"), st.container(gap=None):
         for label, kind in EXPORTS.items():
             _download(studio, label, *kind, type="tertiary")
     hint = "Confirm or revert the candidate first." if waiting else None
@@ -118,6 +116,9 @@ def _notices(studio: Studio) -> None:
     if studio.problem or studio.painting.unsaved:
         with st.container(key="notice-problem", horizontal=True, vertical_alignment="center", wrap=False):
             st.error(plain(studio.problem or "The latest work is in memory, but not on disk."))
+            if "download" in studio.problem.lower() and st.button("Models"):
+                studio.dismiss()
+                navigation.go_to("models")
             if studio.painting.unsaved:
                 st.button("Save again", on_click=studio.pressed.append, args=[studio.rescue])
             else:

@@ -36,9 +36,8 @@ def read(studio: Studio) -> None:
     for name in ("prompt", "seed", "variations"):
         setattr(draft, name, value(name, getattr(draft, name)))
     chosen = {name: value(name, getattr(draft.settings, name)) for name in CONTROLS}
-    draft.settings = replace(
-        draft.settings, **{name: None if set_to in ("", AUTOMATIC) else set_to for name, set_to in chosen.items()}
-    )
+    chosen |= dict.fromkeys(name for name in chosen if chosen[name] in ("", AUTOMATIC))
+    draft.settings = replace(draft.settings, **chosen)
     if upload := value("reference", None):
         if upload.size > SLOW_BYTES:
             st.toast("Reading the reference…")

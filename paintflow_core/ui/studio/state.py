@@ -36,9 +36,9 @@ class Draft(BaseModel):
     version: int = 1
     drawing: Drawing = Field(default_factory=Drawing)
     prompt: str = ""
-    seed: int = Field(0, ge=0, le=MAX_SEED)
+    seed: int = Field(default=0, ge=0, le=MAX_SEED)
     settings: Settings = Field(default_factory=Settings)
-    variations: int = Field(1, ge=1, le=MAX_CANDIDATES)
+    variations: int = Field(default=1, ge=1, le=MAX_CANDIDATES)
     box: Box | None = None  # round the subject on the reference
 
 
@@ -268,7 +268,7 @@ class Studio:
 
         def find(job: Job[Mark | None]) -> Mark | None:
             layer = Layer.trimmed(sam.select(canvas, [(x, y)]))
-            return layer and Mark.of_layer("mask", layer, erase)
+            return Mark.of_layer("mask", layer, erase) if layer else None
 
         if 0 <= x < canvas.width and 0 <= y < canvas.height:
             self.selecting.append(worker.start_aside(find))
@@ -297,7 +297,6 @@ class Studio:
         def cut(job: Job[bytes]) -> bytes:
             assert reference
             subject = layin.cut_out(images.in_profile(reference, profile), selection)
-            subject = subject.crop(subject.getbbox())
             subject.info = {"icc_profile": profile} if profile else {}
             return _for_display(subject)
 
