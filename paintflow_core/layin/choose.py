@@ -28,6 +28,7 @@ def lay_in(region: Region, edit: Edit) -> LayIn | None:
     given = {"sketch": region.sketch is not None, "colours": region.colours is not None}
     region = _without_strays(region)
     words, rng = read_words(edit.prompt), np.random.default_rng(edit.seed)
+    laid: LayIn | None
     if isinstance(edit.reference, Image.Image):
         laid = _from_reference(region, edit, edit.reference)
     elif region.sketch is not None or region.colours is not None:
@@ -155,9 +156,7 @@ def _split(picture: np.ndarray, region: Region) -> tuple[np.ndarray, np.ndarray]
 def _unread(words: Words) -> tuple[str, ...]:
     if not words.others:
         return ()
-    return (
-        f"The lay-in could make nothing of {_listed(words.others)}: painting things from words needs the diffusion model.",
-    )
+    return (f"Nothing was made of {_listed(words.others)}: painting things from words needs the diffusion model.",)
 
 
 def _listed(names: Sequence[str]) -> str:

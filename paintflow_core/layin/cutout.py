@@ -22,6 +22,7 @@ from paintflow_core.layin.rasters import (
     signed_depth,
     size_of,
     smoothstep,
+    solid,
     to_bytes,
 )
 from paintflow_core.layin.segment import Photo, cut, odds, read_photo
@@ -58,6 +59,7 @@ def subject_in(reference: Image.Image, selection: Selection, outline: np.ndarray
     coverage = resized(marked, view.size)
     within = coverage >= coverage.max() / 2
     own_alpha = is_cut_out(reference)
+    area: np.ndarray | None
     if own_alpha:
         area = _opaque_parts(np.asarray(view)[..., 3] * within)
     else:
@@ -100,7 +102,7 @@ def _opaque_parts(alpha: np.ndarray) -> np.ndarray:
     if not alpha.any():
         raise PaintFlowError("The reference is blank: it is transparent where the subject should be.")
     body = body_of(alpha)
-    count, labels = cv2.connectedComponents(grown(body, 0.03 * max(body.shape)).view(np.uint8))
+    count, labels = cv2.connectedComponents(solid(grown(body | (alpha > 24), 0.03 * max(body.shape))).view(np.uint8))
     masses = np.bincount(labels[body], minlength=count)
     return (masses > 0.02 * masses.max())[labels].astype(np.float32)
 

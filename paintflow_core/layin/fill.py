@@ -14,10 +14,10 @@ from scipy.ndimage import distance_transform_edt
 from paintflow_core.layin.patches import REACH, STRIDE, carry_across, improve, vote
 from paintflow_core.layin.rasters import bled, blurred, box_of, depth, lab, resized, rgb, scaled, size_of, to_bytes
 
-DEEPEST = 72  # a deeper hole is matched on a smaller copy
-SHALLOWEST = 9  # the coarsest level is the first on which the hole is no deeper than this
+DEEPEST = 100  # a deeper hole is matched on a smaller copy
+SHALLOWEST = 20  # the coarsest level is the first on which the hole is no deeper than this
 PAD = 3 * STRIDE
-ROUGHNESS = 3.5  # its weight against colour
+ROUGHNESS = 5  # its weight against colour
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +36,9 @@ def fill(canvas: np.ndarray, paint: np.ndarray, mask: np.ndarray, rng: np.random
     if paint[near].sum() < min(paint.sum(), mask.sum()):
         near = slice(None), slice(None)
     filled = canvas.copy()
-    filled[near] = np.where(mask[near][..., None], _filled(canvas[near], paint[near], mask[near], hole_depth, rng), 0)
-    np.copyto(filled, canvas, where=~mask[..., None])
+    np.copyto(
+        filled[near], _filled(canvas[near], paint[near], mask[near], hole_depth, rng), where=mask[near][..., None]
+    )
     return filled
 
 
@@ -112,23 +113,29 @@ def _solved(level: _Level, coarser: np.ndarray | None, last: bool, rng: np.rando
         carry_across(picture, level.known, hole)
     else:
         vote(picture, hole, nodes, offsets, says)
+    guess = picture[hole]
     reach = max(hole.shape) / 2 if coarser is None or not last else 24
     radii = np.geomspace(1.5, reach, 12 if coarser is None else 6)[:, None]
     jumps = np.rint(rng.uniform(-1, 1, (997, len(radii), 2)) * radii).astype(np.int64)
-    toll = sources.astype(np.float32)
-    for sweep in range(10 if coarser is None else 4 if last else 6):
-        improve(picture, weights, toll, nodes, offsets, jumps, 0.1 if last else 0.04, sweep)
-        if coarser is not None or sweep > 2:  # the first guess must outlast the random start
+    toll, deep = sources.astype(np.float32), inwards[hole].max() > 2 * REACH
+    for sweep in range(7 if last else 14):
+        settled = coarser is not None or sweep > (2 if last else 6)  # the first guess must outlast the random start
+        improve(picture, weights, toll, nodes, offsets, jumps, 0.16 if settled else 0.02, sweep)
+        if settled:
             vote(picture, hole, nodes, offsets, says)
-        if not last:
-            toll = sources * _wear(nodes + offsets[active], hole.shape)
+        if not (last and deep):
+            picture[hole] += (0.05 if coarser is not None else 0.3 if deep else 0.7) * (
+                guess - picture[hole]
+            )  # or lines wander
+        if deep and settled:
+            toll += 0.5 * (sources * _wear(nodes + offsets[active], hole.shape) - toll)
     return offsets
 
 
 def _wear(used: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """A toll on paint that is copied again and again, which would show as a pattern or a flat patch."""
     uses = np.bincount(used @ (shape[1], 1), minlength=shape[0] * shape[1]).reshape(shape).astype(np.float32)
-    return 1 + 0.08 * np.maximum(cv2.blur(uses, (7, 7)) * STRIDE**2 - 1, 0)
+    return 1 + 0.45 * np.clip(cv2.blur(uses, (7, 7)) * STRIDE**2 - 1, 0, 4)
 
 
 def _copied(

@@ -167,7 +167,8 @@ def _rendered(
 
 def _prepared(subject: Image.Image, scale: float) -> np.ndarray:
     """RGBA with a clear border of two pixels. Colour runs on past the edge, in place of the old background's fringe."""
-    pixels = np.pad(subject.resize(scaled(subject.size, scale), Image.Resampling.LANCZOS), ((2, 2), (2, 2), (0, 0)))
+    sized = subject.resize(scaled(subject.size, scale), Image.Resampling.LANCZOS)
+    pixels = np.pad(np.asarray(sized), ((2, 2), (2, 2), (0, 0)))
     body = pixels[..., 3] >= 0.6 * np.percentile(pixels[..., 3][pixels[..., 3] >= pixels[..., 3].max() // 8], 50)
     fringe = max(1.0, min(subject.size[0] * scale, 1000) / 400)
     core = depth(body) > fringe

@@ -25,7 +25,8 @@ def find_subject(photo: Photo, within: np.ndarray, outline: np.ndarray | None) -
     merit = partial(_merit, photo, within, _centrality(within), strange)
     seen = sightings(photo, CIRCLE if outline is None else outline, areas, within)
     seen.sort(key=lambda sighting: -12 * np.log(max(sighting.fit, 1e-3)) - merit(sighting.area))
-    for sighting in seen[:3]:
+    distinct = [one for n, one in enumerate(seen) if all(overlap(one.area, better.area) < 0.95 for better in seen[:n])]
+    for sighting in distinct[:3]:
         # An outline that lies badly on the picture must not force its shape on the cut.
         for strength in np.interp(sighting.fit, (0.45, 0.75), (0.5, 1)) * np.array([0.8, 2.5]):
             areas.append(_by_outline(photo, sighting, within, strength))

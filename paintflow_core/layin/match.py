@@ -183,7 +183,7 @@ def _cheapest_path(costs: np.ndarray, source: np.ndarray, target: np.ndarray) ->
                         best, came[lap, j], strains[lap, j] = previous[k] + strain, k % columns, strain
             total[j] = best + costs[i, j]
     answers, strained = np.zeros(rows, np.int64), np.zeros(rows)
-    j = np.argmin(total)
+    j = int(np.argmin(total))
     for lap in range(2 * rows - 1, rows // 2 - 1, -1):
         answers[lap % rows], strained[lap % rows] = j, strains[lap, j]
         j = came[lap, j]

@@ -47,9 +47,8 @@ class Outline:
         """A picture of the region at working size, with no pixels mixed."""
         return cv2.resize(cropped(picture, self.box), size_of(self.lines), interpolation=cv2.INTER_NEAREST_EXACT)
 
-    def inner_lines(self, sketch: np.ndarray) -> np.ndarray | None:
-        inner = sketch & (self.on_region(depth(self.enclosed) > self.width + 3, size_of(sketch)) > 0.5)
-        return inner if inner.any() else None
+    def inner_lines(self, sketch: np.ndarray) -> np.ndarray:
+        return sketch & (self.on_region(depth(self.enclosed) > self.width + 3, size_of(sketch)) > 0.5)
 
 
 def working_copy(area: np.ndarray) -> tuple[Box, np.ndarray]:
@@ -118,7 +117,7 @@ def _bridges(spine: np.ndarray, widest: float) -> np.ndarray:
             if length[i, j] < 0.06 * SIDE or not _already_closed(walls, trial > 0):
                 bridges |= trial
                 free[[i, j]] = False
-    for n in np.flatnonzero(free & np.isfinite(reach)):
+    for n in np.flatnonzero(free & np.isfinite(reach)).tolist():
         cv2.line(bridges, ends[n].tolist(), landing[n].tolist(), 1)
     return bridges > 0
 

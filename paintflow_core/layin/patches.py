@@ -23,7 +23,7 @@ def carry_across(picture: np.ndarray, known: np.ndarray, hole: np.ndarray) -> No
             total, mixed = 0.0, np.zeros(CHANNELS)
             for direction in range(16):
                 dy, dx = np.sin(direction * np.pi / 16), np.cos(direction * np.pi / 16)
-                unrest = 0.0
+                unrest = gap = 0.0
                 for side in range(2):
                     lengths[side], seen = 0, 0
                     for step in range(1, height + width):
@@ -39,12 +39,13 @@ def carry_across(picture: np.ndarray, known: np.ndarray, hole: np.ndarray) -> No
                 if lengths[0] and lengths[1]:
                     share, span = lengths[1] / (lengths[0] + lengths[1]), lengths[0] + lengths[1]
                     for c in range(CHANNELS):
-                        unrest += (ends[0, c] - ends[1, c]) ** 2
+                        gap += (ends[0, c] - ends[1, c]) ** 2
                 elif lengths[0] or lengths[1]:
                     share, span, unrest = 1.0 * (lengths[0] > 0), 3 * (lengths[0] + lengths[1]), 2 * unrest + 300
                 else:
                     continue
-                weight = (5.0 if direction == 0 else 1.0) / (span * (unrest + 30)) ** 2  # pictures lie in level bands
+                level = 1 + 20 * np.exp(-gap / 120) if direction == 0 else 1.0  # pictures lie in level bands
+                weight = level / (span**1.5 * (unrest + gap + 30) ** 2)
                 total += weight
                 for c in range(CHANNELS):
                     mixed[c] += weight * (share * ends[0, c] + (1 - share) * ends[1, c])
@@ -64,7 +65,7 @@ def _distance(picture: np.ndarray, weights: np.ndarray, at: int, to: int, row: i
             total += weights[here + np.uint64(k)] * step * step
         if total > limit:
             break
-    return total
+    return float(total)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -105,7 +106,7 @@ def improve(
             if not fresh:
                 continue
             # Near paint is likelier to belong, and paint at the same height is at the same distance from the eye.
-            factor = toll[y + dy, x + dx] * (1 + (0.3 * abs(dx) + abs(dy)) / (height + width))
+            factor = toll[y + dy, x + dx] * (1 + (0.3 * abs(dx) + 3 * abs(dy)) / (height + width))
             for v, u in ((i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)):
                 if offsets[v, u, 0] != dy or offsets[v, u, 1] != dx:
                     factor *= 1 + loyalty

@@ -5,6 +5,8 @@ import numpy as np
 
 from paintflow_core.geometry import Box, Layer, Size
 
+_LAB_ZERO, _LAB_UNIT = np.array([[0, 128, 128], [2.55, 1, 1]], np.float32)  # in OpenCV's eight bits
+
 
 def size_of(picture: np.ndarray) -> Size:
     return picture.shape[1], picture.shape[0]
@@ -53,7 +55,7 @@ def closed(area: np.ndarray, radius: float) -> np.ndarray:
 
 
 def overlap(one: np.ndarray, other: np.ndarray) -> float:
-    return np.count_nonzero(one & other) / max(np.count_nonzero(one | other), 1)
+    return int(np.count_nonzero(one & other)) / max(int(np.count_nonzero(one | other)), 1)
 
 
 def parts(area: np.ndarray, least: float = 0.0) -> list[np.ndarray]:
@@ -73,11 +75,11 @@ def solid(area: np.ndarray) -> np.ndarray:
 def lab(rgb: np.ndarray) -> np.ndarray:
     """float32 CIELAB, with lightness from 0 to 100."""
     eight_bit = cv2.cvtColor(np.ascontiguousarray(rgb), cv2.COLOR_RGB2Lab).astype(np.float32)
-    return (eight_bit - np.float32([0, 128, 128])) * np.float32([100 / 255, 1, 1])
+    return (eight_bit - _LAB_ZERO) / _LAB_UNIT
 
 
 def rgb(lab: np.ndarray) -> np.ndarray:
-    return to_bytes(lab * np.float32([2.55, 1, 1]) + np.float32([0, 128, 128]), cv2.COLOR_Lab2RGB)
+    return to_bytes(lab * _LAB_UNIT + _LAB_ZERO, cv2.COLOR_Lab2RGB)
 
 
 def to_bytes(values: np.ndarray, conversion: int | None = None) -> np.ndarray:

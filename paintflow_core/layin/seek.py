@@ -141,7 +141,7 @@ def _snapped(photo: Photo, placed: np.ndarray, edges: np.ndarray, within: np.nda
 def _snap(
     points: np.ndarray, outwards: np.ndarray, step: float, edges: np.ndarray, subject: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    """Each point's best shift, onto an edge with subject inside it, given that neighbours shift alike; and the score."""
+    """Each point's best shift, like its neighbours' and onto an edge with subject inside it; and the score."""
     count, side = len(points), 2 * PLAY + 1
     height, width = subject.shape
     gains = np.zeros((count, side, side), np.float32)
@@ -174,7 +174,7 @@ def _snap(
                     best = max(best, between[k, j] - STIFFNESS * (k - i) ** 2)
                 totals[n, i, j] = best + gains[(n - lead) % count, i, j]
     shifts = np.zeros((count, 2))
-    i, j = divmod(np.argmax(totals[-1]), side)
+    i, j = divmod(int(np.argmax(totals[-1])), side)
     score = totals[-1, i, j] / len(totals)
     for n in range(len(totals) - 1, lead - 1, -1):
         shifts[(n - lead) % count, 0], shifts[(n - lead) % count, 1] = (j - PLAY) * step, (i - PLAY) * step

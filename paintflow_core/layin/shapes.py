@@ -38,33 +38,41 @@ def shapes(
 
     Those take the `named` colours (CIELAB), the largest first, or else colours from the painting.
     """
-    size = size_of(region.mask)
+    size, box = size_of(region.mask), box_of(region.mask)
+    box = (box if region.sketch is None else box.union(box_of(region.sketch))).grown(8, size)
+    colours = None if region.colours is None else region.colours[box.slices]
     if region.sketch is None:
-        assert region.colours is not None
-        return _daubs(region.colours, region.mask), None, 0
-    outline = read_outline(region.sketch, WIDEST_GAP)
-    drawn = np.zeros((*outline.lines.shape, 4), np.uint8) if region.colours is None else outline.sampled(region.colours)
-    local, shade, uncoloured = _cells(outline, drawn, list(named) or _borrowed(region))
-    shade += 0.06 * noise(size_of(shade), (5, 5), rng)
-    colour = _modelled(local, shade)
+        assert colours is not None
+        return laid(_daubs(colours, region.mask[box.slices]), box, size), None, 0
+    picture, guides, uncoloured = _outlined(region.sketch[box.slices], colours, list(named) or _borrowed(region), rng)
+    if colours is not None and (apart := _beside(colours, picture[..., 3]))[..., 3].any():
+        picture = over(picture, _daubs(apart, region.mask[box.slices]))
+    return laid(picture, box, size), laid(guides, box, size) if guides.any() else None, uncoloured
+
+
+def _outlined(
+    sketch: np.ndarray, colours: np.ndarray | None, spare: list[np.ndarray], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, int]:
+    outline, size = read_outline(sketch, WIDEST_GAP), size_of(sketch)
+    drawn = np.zeros((*outline.lines.shape, 4), np.uint8) if colours is None else outline.sampled(colours)
+    local, shade, uncoloured = _cells(outline, drawn, spare)
+    colour = _modelled(local, shade + 0.06 * noise(size_of(shade), (5, 5), rng))
     accent = blurred(outline.lines & (depth(outline.enclosed) > outline.width), 0.6)
     colour[..., 0] *= 1 - 0.4 * accent - 0.25 * (outline.open_lines & (drawn[..., 3] == 0))
 
     # The shapes' edges are smoothed at working size and cut at full size; open lines stay as they were drawn.
     edge = min(0.5, 0.4 / outline.scale)
     alpha = smoothstep(outline.on_region(blurred(outline.enclosed, 1.0), size), 0.5 - edge, 0.5 + edge)
-    lines = region.sketch & (outline.on_region(grown(outline.open_lines, 1.5), size) > 0)
+    lines = sketch & (outline.on_region(grown(outline.open_lines, 1.5), size) > 0)
     alpha = np.maximum(alpha, np.minimum(2.2 * blurred(lines, max(0.7, outline.scale / 2)), 1))
     picture = np.dstack([outline.on_region(rgb(colour), size), to_bytes(alpha * 255)])
-    if region.colours is not None:
-        picture = over(picture, _daubs(_beside(region.colours, alpha), region.mask))
-    return picture, outline.inner_lines(region.sketch) if not lines.any() else region.sketch & (alpha > 0.5), uncoloured
+    return picture, lines | outline.inner_lines(sketch), uncoloured
 
 
 def _beside(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     """The colour layer without the scribbles that only say what colour a shape is."""
     count, labels = cv2.connectedComponents((colours[..., 3] > 0).view(np.uint8))
-    apart = np.bincount(labels.ravel(), alpha.ravel(), count) < 0.5 * np.bincount(labels.ravel())
+    apart = np.bincount(labels.ravel(), alpha.ravel(), count) < 128 * np.bincount(labels.ravel())
     return np.dstack([colours[..., :3], colours[..., 3] * apart[labels]])
 
 
@@ -94,7 +102,7 @@ def _cells(outline: Outline, drawn: np.ndarray, spare: list[np.ndarray]) -> tupl
     cells = [labels == n + 1 for n in np.argsort(-areas, kind="stable")[:MOST_CELLS] if areas[n] > outline.width**2]
     local, known = np.zeros_like(given_colour), np.zeros_like(given)
     shade = 0.6 * _shading(outline.enclosed)
-    uncoloured = 0
+    uncoloured, last_area = 0, np.inf
     for cell in cells:
         box = box_of(cell).grown(2, size_of(cell)).slices
         scribbled = (cell & given)[box]
@@ -103,10 +111,11 @@ def _cells(outline: Outline, drawn: np.ndarray, spare: list[np.ndarray]) -> tupl
         elif known.any() and cell.sum() < 0.01 * outline.enclosed.sum():
             continue  # a chink between lines takes its neighbours' colour
         else:
-            # Past the end of the list the colours come round again, a little lighter or darker.
-            lap, n = divmod(uncoloured, len(spare))
+            # With too few colours, shapes of one size (petals, windows) share one, and then the list comes round again.
+            if len(cells) <= len(spare) or cell.sum() < 0.7 * last_area:
+                uncoloured, last_area = uncoloured + 1, cell.sum()
+            lap, n = divmod(uncoloured - 1, len(spare))
             paint = np.broadcast_to(spare[n] + ((0, -11, 9)[lap % 3], 0, 0), local[box].shape)
-            uncoloured += 1
         local[box][cell[box]] = paint[cell[box]]
         shade[box] += 0.4 * _shading(cell[box])
         known |= cell
@@ -148,6 +157,7 @@ def _borrowed(region: Region) -> list[np.ndarray]:
     canvas, mask = lab(region.canvas[::step, ::step]), region.mask[::step, ::step]
     behind = np.median(canvas[mask] if mask.any() else canvas[0], axis=0)
     paint = canvas[region.painted[::step, ::step]]
+    paint = paint[paint[:, 0] > 28]  # nothing darker can be modelled
     chosen: list[np.ndarray] = []
     for _ in range(3 if len(paint) else 0):
         apart = np.min([np.linalg.norm(paint - colour, axis=1) for colour in (behind, *chosen)], axis=0)

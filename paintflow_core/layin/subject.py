@@ -41,7 +41,8 @@ def figures(region: Region) -> tuple[list[Figure], np.ndarray | None]:
     whole = Figure(outline.box, outline.silhouette)
     if outline.enclosed.sum() < outline.lines.sum():
         whole = Figure(outline.box, solid(grown(outline.lines, 0.055 * max(outline.lines.shape))), sticks=True)
-    return _apart(whole, 0.025, 0.08), outline.inner_lines(region.sketch)
+    guides = outline.inner_lines(region.sketch)
+    return _apart(whole, 0.025, 0.08), guides if guides.any() else None
 
 
 def _apart(whole: Figure, gap: float, least: float) -> list[Figure]:

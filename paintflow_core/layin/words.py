@@ -22,9 +22,11 @@ MANNER_WORDS = _table(
     expressionist="expressionist expressionism expressive swirl swirls swirling swirly gogh munch",
     glazed="glazed glaze glazes glazing smooth smoothly blended sfumato vermeer",
 )
-# Other spellings, and parts of a landscape that the xkcd list knows by another name.
+# Other spellings, the blue and yellow that a painter means, and places that the xkcd list knows by another name.
 ALIASES = _table(
     grey="gray",
+    mid_blue="blue",
+    sun_yellow="yellow",
     vermillion="vermilion",
     dusty_orange="sunset",
     pale_peach="sunrise dawn",
@@ -134,6 +136,7 @@ def _name(words: list[str], start: int) -> tuple[np.ndarray, int] | None:
             value = lab(np.array([[ImageColor.getrgb(code)]], np.uint8))[0, 0]
             if code != name:  # the survey was taken on screens, whose colours are louder than any pigment
                 value[1:] *= 0.92 / (1 + np.hypot(*value[1:]) / 260)
+                value[1] *= 0.75 if value[1] < -25 else 1  # greens most of all
                 value[0] = np.clip(value[0], 9, 95)
             return value, end
     return None
