@@ -6,6 +6,7 @@ import numpy as np
 GROWTH = (3, 6)  # pixels
 CROP_RATIO = 0.5  # of each side
 AREA = (0.01, 0.9)  # of the picture: a smaller subject is a speck, and a larger one leaves no painting to match
+MOST_BORDER = 1 / 3  # a segment along more of the picture's border is SAM taking the ground for the subject
 
 
 def smooth_noise(size: int, cells: int, rng: np.random.Generator) -> np.ndarray:
@@ -34,4 +35,5 @@ def background_crop(size: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def usable(segment: np.ndarray) -> bool:
-    return bool(AREA[0] <= segment.mean() <= AREA[1])
+    border = np.concatenate([segment[0], segment[-1], segment[:, 0], segment[:, -1]])
+    return bool(AREA[0] <= segment.mean() <= AREA[1] and border.mean() <= MOST_BORDER)

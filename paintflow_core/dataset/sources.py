@@ -192,4 +192,4 @@ def _key(name: str) -> str:
 
 
 def _tidy(caption: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(caption.split()))
+    return unicodedata.normalize("NFC", " ".join(caption.replace("\0", " ").split()))

@@ -24,9 +24,9 @@ def _words(text: str) -> frozenset[str]:
 _LINKS = _words("""of in on at with and or near under over above below behind beside between by from to into onto inside
     through across against along among around next for as like that which who while is are was were has have its their
     during without atop amid sits stands lies holds rides flies""")
-_FILLERS = _words("""a an the some two three four five several many one this these it's it’s my his her very highly extremely hyper
-    ultra super beautiful stunning amazing epic detailed intricate realistic hyperrealistic photorealistic cinematic
-    majestic gorgeous cute full""")
+_FILLERS = _words("""a an the some two three four five several many one this these it's it’s my his her very highly
+    extremely hyper ultra super beautiful stunning amazing epic detailed intricate realistic hyperrealistic
+    photorealistic cinematic majestic gorgeous cute full""")
 _NOT_THINGS = _words("""photo photograph photography picture image painting portrait drawing illustration sketch render
     rendering art artwork style shot closeup close-up close up view scene still poster wallpaper design concept oil
     canvas watercolor watercolour masterpiece artstation 4k 8k hd 3d lighting light focus detail details quality
@@ -55,9 +55,11 @@ def by_rules(prompt: str) -> list[str]:
     return []
 
 
-INSTRUCTION = f"""The user sends the prompt of a picture. List the distinct foreground objects that it names, the main \
-one first and at most {MAX_SUBJECTS}, each as a short English noun phrase. Leave out scenery, media, styles and artists. \
-Answer in json alone, as in {{"subjects": ["red fox", "lantern"]}}, or {{"subjects": []}} if there are none."""
+INSTRUCTION = (
+    "The user sends the prompt of a picture. List the distinct foreground objects that it names, the main one first "
+    f"and at most {MAX_SUBJECTS}, each as a short English noun phrase. Leave out scenery, media, styles and artists. "
+    'Answer in json alone, as in {"subjects": ["red fox", "lantern"]}, or {"subjects": []} if there are none.'
+)
 
 ATTEMPTS = 8
 QUEUE_SECONDS = 660  # DeepSeek holds a waiting request open for ten minutes, and sends blank lines meanwhile

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import torch
-from diffusers import AutoencoderKL, UNet2DConditionModel
+from diffusers import UNet2DConditionModel
 from transformers import CLIPTextModel, CLIPVisionModelWithProjection
 
 from paintflow_core.diffusion import pretrained
 from paintflow_core.diffusion.denoiser import Denoiser
-from paintflow_core.diffusion.networks import Networks, load_network, load_scheduler, load_tokenizer
+from paintflow_core.diffusion.networks import Networks, autoencoder_kind, load_network, load_scheduler, load_tokenizer
 from paintflow_core.diffusion.unet import Network
 from paintflow_core.errors import PaintFlowError
 
@@ -24,7 +24,7 @@ def load_base(name: str, queries: int) -> Networks:
         variant = "fp16" if any((folder / part).glob("*.fp16.safetensors")) else None
         return load_network(kind, folder / part, torch.float32, variant)
 
-    unet, vae = load(UNet2DConditionModel, "unet"), load(AutoencoderKL, "vae")
+    unet, vae = load(UNet2DConditionModel, "unet"), load(autoencoder_kind(folder / "vae"), "vae")
     scheduler = load_scheduler(folder / "scheduler")
     if unet.config.in_channels != 2 * vae.config.latent_channels + 1 or scheduler.config.prediction_type != "epsilon":
         raise PaintFlowError(f"The base in {folder} is not an inpainting model that predicts noise.")

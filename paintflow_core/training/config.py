@@ -21,7 +21,7 @@ class Config(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
     # The model
-    base: str = "pretrained"  # Stable Diffusion 1.5 inpainting, or a folder in its layout with an image_encoder/
+    base: Annotated[str, Field(min_length=1)]  # "pretrained", or a folder in its layout with an image_encoder/
     queries: Count = 16
 
     # The optimiser
@@ -74,6 +74,8 @@ def read_config(name: str) -> Config:
     except ValidationError as error:
         fault = error.errors()[0]
         key = str(fault["loc"][0])
+        if fault["type"] == "missing":
+            raise PaintFlowError(f'{path} must say what to start from, such as base = "pretrained".') from error
         if fault["type"] != "extra_forbidden":
             wanted = fault["msg"].removeprefix("Input ")
             raise PaintFlowError(f"In {path}, {key} {wanted}, not {fault['input']!r}.") from error

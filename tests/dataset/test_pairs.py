@@ -28,6 +28,7 @@ def test_masks_grow_irregularly_by_three_to_six_pixels(seed):
 
 def test_empty_tiny_and_overwhelming_segments_are_filtered():
     assert [masks.usable(disc(48, 48, radius)) for radius in (-1, 3, 20, 90)] == [False, False, True, False]
+    assert not masks.usable(~disc(48, 30, 40)), "the ground round a subject"
 
 
 def test_backgrounds_keep_fainter_edges():

@@ -27,10 +27,11 @@ def test_a_file_as_notepad_saves_it(tmp_path, encoding):
         ('batch_size = "32"', "batch_size should be a valid integer, not '32'"),
         ("drop_sketch = 10", "drop_sketch should be less than or equal to 1"),
         ("learning_rate = nan", "learning_rate should be a finite number"),
+        ("", "must say what to start from"),
         ("epochs: 3", "not valid TOML.*line 1"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, message):
-    (tmp_path / "run.toml").write_text(text)
+    (tmp_path / "run.toml").write_text(f'{text}\nbase = "pretrained"' if text else "")
     with pytest.raises(PaintFlowError, match=message):
         read_config(str(tmp_path / "run.toml"))
