@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -41,8 +42,8 @@ class Place:
 
     @property
     def has_graphs(self) -> bool:
-        """Not ROCm, which torch also calls cuda, since they have not been tried there."""
-        return self.device.type == "cuda" and torch.version.cuda is not None
+        """Only when asked for, since they have not yet been run on a card."""
+        return self.device.type == "cuda" and os.environ.get("PAINTFLOW_CUDA_GRAPHS") == "1"
 
     def put(self, tensor: torch.Tensor) -> torch.Tensor:
         tensor = tensor.to(self.device, self.dtype)

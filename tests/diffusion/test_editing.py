@@ -18,6 +18,7 @@ from paintflow_core.diffusion import memory, sampler
 from paintflow_core.diffusion.conditions import clip_pixels, patch_features
 from paintflow_core.diffusion.defaults import OIL_WORDS
 from paintflow_core.diffusion.model import Model
+from paintflow_core.diffusion.pretrained import load_lora, load_pretrained
 from paintflow_core.images import blank_canvas
 from tests.diffusion.scenes import CANVAS, EDIT, SIZE, blotches, cut_out, marked, ring, varied
 
@@ -232,6 +233,13 @@ def test_progress_rises_with_previews_that_differ_from_the_canvas_only_in_the_ma
     box, preview = previews[-1].box, previews[-1].preview
     change = np.abs(np.asarray(preview.resize(box.size)).astype(int) - CANVAS[box.slices]).mean(axis=2)
     assert np.median(change[~EDIT.mask[box.slices]]) < 2 < 10 < np.median(change[EDIT.mask[box.slices]])
+
+
+@pytest.mark.parametrize("preset", ["balanced", "fast"])
+def test_half_precision_paints_what_single_precision_paints(pretrained, preset):
+    networks, edit = load_pretrained(torch.float16), varied(preset=preset, steps=3, strength=0.8)
+    half = Model(networks, memory.Place(torch.device("cpu"), torch.float16), load_lora(networks))
+    assert np.abs(pixels(half, edit) - pixels(pretrained, edit))[EDIT.mask].mean() < 1
 
 
 def test_the_cached_model_keeps_nothing_from_an_edit(hub):

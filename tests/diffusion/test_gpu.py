@@ -21,6 +21,11 @@ from tests.diffusion.standins import FULL, Maker
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
 
 
+@pytest.fixture(autouse=True)
+def with_graphs(monkeypatch):
+    monkeypatch.setenv("PAINTFLOW_CUDA_GRAPHS", "1")
+
+
 def release():
     gc.collect()
     torch.cuda.empty_cache()
