@@ -24,13 +24,13 @@ const KEYS = {
   delete: "clear",
   escape: "drop",
 };
-const GROWTH = 0.006; // of the canvas's longer side, for each press
+const GROWTH = 0.008; // of the canvas's shorter side, for each press
 
 function actions(easel) {
   const { view, link } = easel;
   const reshape = (kind) => () => {
     easel.choose("mask");
-    easel.add({ kind, layer: "mask", amount: Math.max(1, Math.round(Math.max(...view.size) * GROWTH)) });
+    easel.add({ kind, layer: "mask", amount: Math.max(1, Math.round(Math.min(...view.size) * GROWTH)) });
   };
   return {
     tool(tool) {

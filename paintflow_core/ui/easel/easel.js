@@ -8,7 +8,7 @@ import { Strip } from "./strips.js";
 import { Tiles } from "./tiles.js";
 import { View } from "./view.js";
 
-const FIRST_SIZES = { mask: 1 / 14, sketch: 1 / 250, colours: 1 / 24, eraser: 1 / 24 }; // of the longer side
+const FIRST_SIZES = { mask: 1 / 10, sketch: 1 / 180, colours: 1 / 18, eraser: 1 / 18 }; // of the shorter side
 const HINTS = {
   mask: "Mask: mark the part to repaint. Nothing outside it will change.",
   sketch: "Sketch: draw the subject's outline. Lines inside it guide the strokes.",
@@ -71,7 +71,7 @@ class Easel {
   // The brush's diameter, in pixels of the canvas.
   get size() {
     return (
-      this.sizes[this.sizeName] ?? Math.max(1, Math.round(Math.max(...this.view.size) * FIRST_SIZES[this.sizeName]))
+      this.sizes[this.sizeName] ?? Math.max(1, Math.round(Math.min(...this.view.size) * FIRST_SIZES[this.sizeName]))
     );
   }
 
