@@ -62,12 +62,7 @@ def _shrunk(picture: np.ndarray, factor: int) -> np.ndarray:
     if factor == 1:
         return picture
     picture = np.pad(picture, [(0, -n % factor) for n in picture.shape[:2]] + [(0, 0)] * (picture.ndim - 2), "edge")
-    size = scaled(size_of(picture), 1 / factor)
-    return (
-        np.dstack([resized(picture[..., n : n + 3], size) for n in (0, 3)])
-        if picture.shape[2:] == (5,)
-        else resized(picture, size)
-    )
+    return resized(picture, scaled(size_of(picture), 1 / factor))
 
 
 def _pyramid(canvas: np.ndarray, paint: np.ndarray, mask: np.ndarray, zoom: int) -> list[_Level]:

@@ -34,9 +34,9 @@ def find_subject(photo: Photo, within: np.ndarray, outline: np.ndarray | None) -
     worth = np.array([merit(area) for area in areas])
     if outline is not None:
         # A sketch that fits nowhere shows another pose, and has little say.
-        say = np.interp(max((sighting.fit for sighting in seen), default=0), (0.42, 0.6), (1.5, 5.5))
+        say = np.interp(max((sighting.fit for sighting in seen), default=0), (0.42, 0.6), (1.5, 6.5))
         for n, area in enumerate(areas):
-            worth[n] -= say * np.log(0.12 + min(unlikeness(contour(np.pad(area, 4)), outline), 0.55))
+            worth[n] -= say * np.log(0.12 + min(unlikeness(contour(np.pad(area, 4)), outline), 0.8))
     return areas[worth.argmax()] if np.isfinite(worth).any() else None
 
 
