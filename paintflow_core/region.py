@@ -56,9 +56,10 @@ def crop_region(
         painted &= np.asarray(crop.getchannel("A")) > 127
     if damaged:
         painted &= inside | ~damaged.within(box)
-    return Region(
-        box, canvas.size, rgb, painted, inside, sketch and sketch.within(box), colours and colours.within(box)
-    )
+    swatches = np.asarray(flatten(canvas.resize((32, 32), Image.Resampling.NEAREST))).reshape(-1, 3)
+    swatches = swatches[(swatches != PRIMER).any(axis=1) & (swatches != 255).any(axis=1)]
+    drawn = sketch and sketch.within(box), colours and colours.within(box)
+    return Region(box, canvas.size, rgb, painted, inside, *drawn, swatches)
 
 
 def blend(patch: Image.Image, box: Box, region: Region, picture: np.ndarray, cover: np.ndarray) -> None:

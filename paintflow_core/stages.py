@@ -24,6 +24,7 @@ class Region:
     mask: np.ndarray  # bool; True means repaint, and there is at least one
     sketch: np.ndarray | None  # bool; True on a line, which may stray outside the mask
     colours: np.ndarray | None  # uint8 RGBA
+    swatches: np.ndarray | None = None  # (n, 3) uint8 RGB: samples of paint from all over the canvas
 
     @cached_property
     def context(self) -> np.ndarray:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from typing import SupportsFloat
+
 import cv2
 import numpy as np
 
-from paintflow_core.geometry import Size
+from paintflow_core.geometry import Box, Size
+
+# OpenCV's 8-bit CIELAB is the real thing times the gain, plus the offset.
+EIGHT_BIT_GAIN, EIGHT_BIT_OFFSET = np.array([[2.55, 1, 1], [0, 128, 128]], np.float32)
 
 
 def to_lab(rgb: np.ndarray) -> np.ndarray:
@@ -14,6 +19,11 @@ def to_lab(rgb: np.ndarray) -> np.ndarray:
 
 def to_rgb(lab: np.ndarray) -> np.ndarray:
     return cv2.convertScaleAbs(cv2.cvtColor(np.ascontiguousarray(lab, np.float32), cv2.COLOR_Lab2RGB), alpha=255)
+
+
+def to_eight_bit(lab: np.ndarray) -> np.ndarray:
+    """CIELAB in the units of OpenCV's 8-bit form, still as floats."""
+    return cv2.transform(lab, np.column_stack([np.diag(EIGHT_BIT_GAIN), EIGHT_BIT_OFFSET]))
 
 
 def size_of(field: np.ndarray) -> Size:
@@ -60,6 +70,11 @@ def ramp(field: np.ndarray, low: float, high: float) -> np.ndarray:
     return t * t * (3 - 2 * t)
 
 
+def grade(value: SupportsFloat, low: float, high: float) -> float:
+    """The `ramp` of one number."""
+    return float(ramp(np.array(float(value)), low, high))
+
+
 def depth(inside: np.ndarray) -> np.ndarray:
     """How far each pixel of `inside` lies from the nearest one outside. The array's border is no edge."""
     far = cv2.distanceTransform(inside.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
@@ -74,14 +89,39 @@ def noise(size: Size, sigma: float, rng: np.random.Generator) -> np.ndarray:
 
 def structure(field: np.ndarray, sigma: float) -> np.ndarray:
     """The structure tensor as (h, w, 3): the edges' direction as a vector of twice its angle, and their energy."""
-    planes = field.reshape(*field.shape[:2], -1)
-    dx, dy = (
-        cv2.Scharr(planes, cv2.CV_32F, *order, scale=1 / 32).reshape(planes.shape) for order in ((1, 0), (0, 1))
-    )
-    xx, yy, xy = (np.einsum("...i,...i", a, b) for a, b in ((dx, dx), (dy, dy), (dx, dy)))
+    dx, dy = (cv2.Scharr(field, cv2.CV_32F, *order, scale=1 / 32) for order in ((1, 0), (0, 1)))
+    xx, yy, xy = dx * dx, dy * dy, dx * dy
+    if field.ndim == 3:
+        xx, yy, xy = (cv2.transform(each, np.ones((1, field.shape[2]))) for each in (xx, yy, xy))
     return blur(cv2.merge([yy - xx, -2 * xy, xx + yy]), sigma)
 
 
 def heading(tensor: np.ndarray) -> np.ndarray:
     """The angle along the edges of a structure tensor, in radians."""
     return np.arctan2(tensor[..., 1], tensor[..., 0]) / 2
+
+
+def coherence(tensor: np.ndarray) -> np.ndarray:
+    """From 0, where the edges run every way, to 1, where they all run alike."""
+    return magnitude(tensor[..., :2]) / (tensor[..., 2] + 1e-6)
+
+
+def extended(field: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """An (h, w, c) field carried smoothly on from where it is `known`, a weight from 0 to 1, to everywhere else."""
+    weight = known.astype(np.float32)
+    if weight.min() >= 1 or weight.size == 1:
+        return field
+    total = cv2.pyrDown(weight)
+    coarse = np.atleast_3d(cv2.pyrDown(field * weight[..., None])) / np.maximum(total, 1e-6)[..., None]
+    beyond = cv2.resize(extended(coarse, np.minimum(4 * total, 1)), size_of(field)).reshape(field.shape)
+    return beyond + (field - beyond) * weight[..., None]
+
+
+def seen_through(
+    field: np.ndarray, box: Box, whole: tuple[float, float], border: int = cv2.BORDER_REPLICATE
+) -> np.ndarray:
+    """`box` of `field` as it would be if resized to `whole`."""
+    zoom = np.divide(whole, size_of(field))
+    x, y = (np.add(box[:2], 0.5) / zoom - 0.5).tolist()
+    back = np.array([[1 / zoom[0], 0, x], [0, 1 / zoom[1], y]])
+    return cv2.warpAffine(field, back, box.size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border)

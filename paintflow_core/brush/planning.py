@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from PIL import Image
 
+from paintflow_core.brush import fields
 from paintflow_core.brush.bristles import COVER
 from paintflow_core.brush.fields import blur, heading, magnitude, noise, ramp, resized, scaled, size_of, structure
 from paintflow_core.brush.manners import Manner
-from paintflow_core.brush.render import Surface, tiles
-from paintflow_core.brush.strokes import CARRIED, KNOT_COLUMNS, KNOTS, LOADED, Plan, Strokes
+from paintflow_core.brush.rendering import TILE, Surface, tiles
+from paintflow_core.brush.strokes import CARRIED, DRYNESS, LOADED, RADIUS, THICKNESS, Plan, Strokes
 from paintflow_core.brush.tracing import trace
 from paintflow_core.brush.workers import in_parallel
-from paintflow_core.stages import Report, unreported
+from paintflow_core.stages import Report
 
 EDGE = 60.0  # leaving the subject counts as a colour difference of this much
+PREVIEW_SIDE = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +29,14 @@ class Motif:
     colour: np.ndarray  # CIELAB
     alpha: np.ndarray
     focus: np.ndarray  # from 0 to 1: where small, faithful strokes are needed
-    lead: np.ndarray | None = None  # a structure tensor that steers strokes, added to the colour's own
+    guides: np.ndarray | None = None  # from 0 to 1: lines for the strokes to follow
+    habit: np.ndarray | None = None  # a structure tensor of any size: how the neighbouring paint runs
+    behind: np.ndarray | None = None  # CIELAB: the paint that is there already, to show under previews
+
+    @property
+    def girth(self) -> float:
+        """The side of a square of the same area."""
+        return float(np.sqrt(self.alpha.sum()))
 
 
 def course(motif: Motif, manner: Manner, unit: float, rng: np.random.Generator) -> np.ndarray:
@@ -36,15 +46,20 @@ def course(motif: Motif, manner: Manner, unit: float, rng: np.random.Generator) 
     small = scaled(size, 1 / shrink)
     edges = structure(blur(resized(np.dstack([motif.colour, motif.alpha * EDGE / 2]), small), 0.8), 2.5)
     edges /= np.sqrt(edges[..., 2:] + 0.5)  # so that one hard edge does not rule its whole neighbourhood
-    habit = -0.5 + 0.55 * noise(small, 14, rng)
+    if motif.guides is not None and motif.guides.any():
+        lines = structure(blur(resized(motif.guides, small), 1), 4)
+        edges += 5 * lines / (lines[..., 2].max() + 1e-9) ** 0.5 / np.sqrt(lines[..., 2:] + 1e-6)
     if manner.swirl:
-        eddies = heading(structure(blur(noise(small, 22, rng), 4), 1))
-        habit = np.where(manner.swirl > 0.5, eddies, habit)
-    habit_tensor = np.dstack([np.cos(2 * habit), np.sin(2 * habit), np.ones_like(habit)])
-    return resized(edges + blur(edges, 9) + (0.12 + 0.3 * manner.swirl) * habit_tensor, size)
+        slant = heading(structure(noise((small[0] + 120, small[1] + 120), 30, rng), 3)[60:-60, 60:-60])
+    else:
+        slant = -0.4 + 0.4 * noise(small, 24, rng)
+    habit = np.dstack([np.cos(2 * slant), np.sin(2 * slant), np.ones_like(slant)])
+    if motif.habit is not None:
+        habit = 0.3 * habit + 2 * resized(motif.habit, small)
+    return resized(edges + blur(edges, 9) + (0.2 + 0.25 * manner.swirl) * habit, size)
 
 
-def _starts(error: np.ndarray, spacing: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def worst_places(error: np.ndarray, spacing: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Rows and columns: in each cell of a grid, the worst of a few random pixels, if its error is over 1."""
     height, width = error.shape
     grid = np.mgrid[0:height:spacing, 0:width:spacing].reshape(2, -1, 1).astype(np.float32)
@@ -56,71 +71,123 @@ def _starts(error: np.ndarray, spacing: float, rng: np.random.Generator) -> tupl
     return rows[cells, worst], columns[cells, worst]
 
 
-def _layer(
-    motif: Motif, manner: Manner, radius: float, share: float, below: np.ndarray, broad: np.ndarray,
-    rng: np.random.Generator,
-) -> Strokes:  # fmt: skip
-    """One brush's strokes. `share` is its size against the main brush's: from 1 up, it covers everything."""
-    seen = blur(motif.colour, 0.35 * radius)
-    target = np.dstack([seen, motif.alpha * EDGE])
-    if share >= 1:
-        error = 2 * (motif.alpha > 0.5) * (1 - 0.6 * motif.focus * (share == 1))
-    else:
-        allowed = (5.5 / manner.finish + 0.9 * manner.broken) * share**-0.3 * (1 - 0.75 * motif.focus)
-        wrong = magnitude(blur(below[..., :COVER], 0.35 * radius) - seen) + 40 * (motif.alpha - below[..., COVER])
-        error = blur(wrong, 0.4 * radius) / allowed * (motif.alpha > 0.5)
-    spacing = radius * (0.85 * np.sqrt(manner.length) if share >= 1 else 1.7)
-    rows, columns = _starts(error, max(spacing, 1.5), rng)
-    # Darks go down first and lights last, as in oil, and what matters most goes on top.
-    focus = motif.focus[rows, columns]
-    order = np.argsort(seen[rows, columns, 0] / 60 + rng.random(len(rows)) + (share < 1) * error[rows, columns] / 2)
-    rows, columns, free = rows[order], columns[order], 1 - 0.85 * focus[order]
-    count = len(rows)
+def _clutter(colour: np.ndarray, unit: float) -> np.ndarray:
+    tensor = structure(blur(colour[..., 0], 0.6 * unit), 2.5 * unit)
+    aimless = np.sqrt((tensor[..., 2] - magnitude(tensor[..., :2])).clip(0))
+    aimless, energy = blur(aimless, 7 * unit), blur(np.sqrt(tensor[..., 2].clip(0)), 7 * unit)
+    return 3.2 * unit * aimless * ramp(aimless / (energy + 1e-3), 0.45, 0.78)
 
-    near = structure(target, max(1.0, 0.8 * radius))
-    near *= min(1.0, 0.35 / share) * radius / np.sqrt(near[..., 2:] * radius**2 + 8)
-    flow = heading(near + broad if motif.lead is None else near + broad + motif.lead)
-    radii = radius * rng.uniform(0.72, 1.25, count)
-    lengths = 2 * radii * manner.length * rng.uniform(0.55, 1.3, count) * (0.45 + 0.55 * free)
-    tolerance = (8 + 5 / manner.finish + manner.broken) * (0.45 + 0.55 * free)
-    turns = rng.normal(0, manner.scatter, count) * free
-    starts = np.stack([columns + 0.5, rows + 0.5, radii, lengths, turns, tolerance], axis=1)
-    knots, counts = np.empty((count, KNOTS, KNOT_COLUMNS), np.float32), np.empty(count, np.int32)
-    known = below[..., :COVER] + seen * (1 - below[..., COVER:])
-    trace(starts, target, known, flow, float(manner.modelling), knots, counts)
 
-    # No two brushfuls are mixed alike, and none is mixed through.
-    lightness = seen[rows, columns, 0]
-    spread = np.array([manner.broken, 0.7 * manner.hues, manner.hues]) * min(1.0, share) ** 0.4
-    spread = spread * (free * (0.35 + 0.65 * ramp(lightness, 0, 40)))[:, None]
-    mixing = (rng.standard_normal((2, count, 3)).clip(-2, 2) * spread)[:, :, None]
-    loaded, carried = knots[..., LOADED:CARRIED], knots[..., CARRIED:]
-    dragged = carried - loaded
-    loaded += mixing[0]
-    carried[:] = loaded + dragged * (14 / (14 + magnitude(dragged)))[..., None] * free[:, None, None] + 1.6 * mixing[1]
-    thickness = manner.impasto * rng.lognormal(-0.15, 0.5, count) * (0.45 + lightness / 110) * (0.3 + 0.7 * free)
-    dryness = manner.dry * rng.uniform(0.3, 2.0, count) * free * min(1.0, 0.3 + share)
-    touch = np.column_stack([rng.uniform(0, 256, (count, 2)), thickness / max(1, share) ** 1.5, dryness])
-    return Strokes(knots, counts, touch.astype(np.float32))
+def _squinted(colour: np.ndarray, radius: float) -> np.ndarray:
+    """The picture without what is too small for this brush, but with its edges as sharp as they were."""
+    if radius < 1.6:
+        return blur(colour, 0.3 * radius)
+    seen = cv2.convertScaleAbs(fields.to_eight_bit(colour))
+    for _ in range(min(8, round((radius / 3) ** 2) + 1)):
+        seen = cv2.medianBlur(seen, 5 if radius > 2.4 else 3)
+    return cv2.transform(
+        blur(seen, 0.5), np.column_stack([np.eye(3), -fields.EIGHT_BIT_OFFSET]) / fields.EIGHT_BIT_GAIN[:, None]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Sitting:
+    """What every layer of one painting works from."""
+
+    motif: Motif
+    manner: Manner
+    brush: float  # the main brush's half width
+    broad: np.ndarray  # the `course`
+    clutter: np.ndarray  # how busy the motif is every way at once, as in gravel or leaves, in CIELAB units
+    rng: np.random.Generator
+
+    def layer(self, share: float, below: np.ndarray) -> Strokes:
+        """The strokes of a brush `share` times the main one, over the paint `below`."""
+        motif, manner, rng, radius = self.motif, self.manner, self.rng, share * self.brush
+        seen = _squinted(motif.colour, radius)
+        bare = 1 - below[..., COVER]
+        below = below[..., :COVER] + seen * bare[..., None]
+        error = self._error(share, magnitude(below - seen) + EDGE * (bare + motif.alpha - 1).clip(0))
+        rows, columns = worst_places(error, max(1.5, radius * (np.sqrt(manner.length) if share >= 1 else 1.8)), rng)
+        # Darks go down first and lights last, as in oil, and the corrections that matter most go on top.
+        order = np.argsort(seen[rows, columns, 0] / 60 + rng.random(len(rows)) + (share < 1) * error[rows, columns] / 2)
+        at, count = (rows[order], columns[order]), len(order)
+        free, busy = 1 - 0.85 * motif.focus[at], np.minimum(self.clutter[at], 12)
+
+        target = cv2.merge([seen, motif.alpha * EDGE])
+        shrunk = resized(target, scaled(size_of(seen), min(1, 2 / radius)))
+        near = structure(blur(shrunk, 0.6), 1.6)
+        near *= min(1.0, 0.35 / share) / np.sqrt(near[..., 2:] + 2) * min(radius, 2)
+        flow = resized(near, size_of(seen)) + self.broad
+        radii = radius * rng.uniform(0.7, 1.25, count)
+        lengths = 2 * radii * manner.length * rng.uniform(0.55, 1.3, count) * (0.45 + 0.55 * free) / (1 + busy / 10)
+        tolerances = (8 + 5 / manner.finish + manner.broken) * (0.45 + 0.55 * free)
+        turns = rng.normal(0, manner.scatter + 0.02 * busy) * free
+        starts = np.stack([at[1] + 0.5, at[0] + 0.5, radii, lengths, turns, tolerances], axis=1)
+        strokes = Strokes.blank(count)
+        trace(starts, target, below, flow, float(manner.modelling), strokes.knots, strokes.counts)
+        # No hand's aim is perfect, and the misses are what make an edge look painted.
+        strokes.knots[..., :RADIUS] += (rng.normal(0, 0.13 / manner.finish, (2, count)) * radii * free).T[:, None]
+        self._load(strokes, share, seen[at][:, 0], free, busy)
+        return strokes
+
+    def _error(self, share: float, wrong: np.ndarray) -> np.ndarray:
+        """Over 1 where this brush is needed. One larger than the main brush is needed everywhere."""
+        motif, manner = self.motif, self.manner
+        if share > 1:
+            return 2 * (motif.alpha > 0.5)
+        # A painter suggests gravel or grass, and does not copy it: small brushes leave clutter be.
+        allowed = (2.7 * share**-0.7 + self.clutter * max(0, 0.45 / share - 1)) / manner.finish + 0.7 * manner.broken
+        error = blur(wrong, 0.45 * share * self.brush) / (allowed * (1 - 0.78 * motif.focus))
+        if share > 0.4:
+            anyway = (manner.handling if share == 1 else 0) + 0.5 * ramp(self.clutter, 2, 10)
+            error += self.rng.random(error.shape, np.float32) < anyway**2 * 0.8
+        return error * (motif.alpha > 0.5)
+
+    def _load(self, strokes: Strokes, share: float, lightness: np.ndarray, free: np.ndarray, busy: np.ndarray) -> None:
+        """Put paint on the brush. No two brushfuls are mixed alike, and none is mixed through."""
+        manner, rng, count = self.manner, self.rng, len(strokes)
+        spread = np.array([manner.broken, 0.6 * manner.hues, manner.hues]) * min(1.0, share) ** 0.4
+        spread = spread * (0.35 + 0.65 * ramp(lightness, 0, 40))[:, None]
+        spread[:, 0] += 0.45 * busy * (share > 0.4)
+        mixing = (rng.standard_normal((2, count, 3)).clip(-2, 2) * spread * free[:, None])[:, :, None].astype(
+            np.float32
+        )
+        loaded, carried = strokes.knots[..., LOADED:CARRIED], strokes.knots[..., CARRIED:]
+        dragged = carried - loaded
+        loaded += mixing[0]
+        carried[:] = loaded + dragged * (12 * free[:, None] / (12 + magnitude(dragged)))[..., None] + 1.6 * mixing[1]
+        thickness = manner.impasto * rng.lognormal(-0.15, 0.5, count) * (0.55 + lightness / 130) * (0.3 + 0.7 * free)
+        strokes.touch[:, :THICKNESS] = rng.uniform(0, 256, (count, 2))
+        strokes.touch[:, THICKNESS] = thickness / max(1, share) ** 0.7
+        strokes.touch[:, DRYNESS] = manner.dry * rng.uniform(0.3, 2.2, count) * free * min(1.0, 0.3 + share)
+
+
+def _preview(paint: np.ndarray, behind: np.ndarray) -> Image.Image:
+    size = scaled(size_of(paint), min(1, PREVIEW_SIDE / max(paint.shape)))
+    paint = resized(paint, size)
+    return Image.fromarray(fields.to_rgb(paint[..., :COVER] + resized(behind, size) * (1 - paint[..., COVER:])))
 
 
 def plan_strokes(
-    motif: Motif, manner: Manner, unit: float, rng: np.random.Generator, report: Report = unreported
+    motif: Motif, manner: Manner, unit: float, broad: np.ndarray, rng: np.random.Generator, report: Report
 ) -> Plan:
     """Plan a painting of `motif`, where one of the manner's pixels is `unit` of the motif's."""
     size, brush = size_of(motif.alpha), manner.brush * unit
-    wash = np.dstack([blur(motif.colour, brush), ramp(blur(motif.alpha, 1), 0.75, 1)])
+    wash = np.dstack([blur(motif.colour, brush / 2.5), ramp(blur(motif.alpha, unit), 0.75, 1)])
     finest = max(0.65, 0.55 * unit)
-    shares = [2.2, 1, *np.geomspace(1, finest / brush, max(1, round(np.log2(brush / finest))) + 1)[1:]]
-    plan = Plan(size, wash, None, manner, unit)
-    surfaces, broad, layers = [Surface(plan, box, 1.0) for box in tiles(size)], course(motif, manner, unit, rng), []
+    shares = [2.2, *np.geomspace(1, finest / brush, max(1, round(np.log2(brush / finest))) + 1)]
+    plan = Plan(size, wash, manner, unit)
+    surfaces, layers = [Surface(plan, box, size) for box in tiles(size, TILE)], [Strokes.blank()]
+    sitting = _Sitting(motif, manner, brush, broad, _clutter(motif.colour, unit), rng)
     below = np.empty((*size[::-1], COVER + 1), np.float32)
+
+    def catch_up(surface: Surface) -> None:
+        surface.lay(layers[-1], draft=True)
+        below[surface.box.slices] = surface.paint[..., : COVER + 1]
+
     for done, share in enumerate(shares):
-        report(done / len(shares))
-        if layers:
-            bounds = layers[-1].bounds()
-            list(in_parallel(lambda surface: surface.lay(layers[-1], bounds), surfaces))
-        for surface in surfaces:
-            below[surface.box.slices] = surface.paint[..., : COVER + 1]
-        layers.append(_layer(motif, manner, brush * share, share, below, broad, rng))
+        list(in_parallel(catch_up, surfaces))
+        report(done / len(shares), None if motif.behind is None else _preview(below, motif.behind))
+        layers.append(sitting.layer(share, below))
     return replace(plan, strokes=Strokes.joined(layers))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -30,16 +31,48 @@ class Strokes:
         return len(self.counts)
 
     def __getitem__(self, which: slice | np.ndarray) -> Strokes:
-        return Strokes(*(getattr(self, field.name)[which] for field in fields(self)))
+        return Strokes(*(getattr(self, each.name)[which] for each in fields(self)))
+
+    @classmethod
+    def blank(cls, count: int = 0) -> Strokes:
+        knots = np.zeros((count, KNOTS, KNOT_COLUMNS), np.float32)
+        return cls(knots, np.full(count, KNOTS, np.int32), np.zeros((count, TOUCH_COLUMNS), np.float32))
 
     @classmethod
     def joined(cls, parts: list[Strokes]) -> Strokes:
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
 
+    @cached_property
     def bounds(self) -> np.ndarray:
         """(n, 4): a box round each stroke."""
         places, reach = self.knots[..., :RADIUS], self.knots[..., RADIUS].max(axis=1, keepdims=True) * 2.5 + 2
         return np.hstack([places.min(axis=1) - reach, places.max(axis=1) + reach])
+
+
+@dataclass(frozen=True, eq=False)
+class RibbonLayer:
+    """Ribbons of one size, in the order of painting."""
+
+    ribbons: np.ndarray  # (n, RIBBON_COLUMNS) float32
+    length: float  # half a ribbon's
+    radius: float  # half its width
+    feather: float  # the share of that which is blended
+    source_mean: np.ndarray  # the painting's local colour, which the ribbons leave behind; CIELAB of any size
+    target_mean: np.ndarray  # the motif's, which they take on
+
+
+@dataclass(frozen=True, eq=False)
+class Borrowed:
+    """A painter's own paint, laid over the drawn strokes."""
+
+    paint: np.ndarray  # uint8 RGB
+    size: Size  # the size of `paint` in the plan's pixels
+    layers: list[RibbonLayer]
+    motif: np.ndarray  # CIELAB: what is being painted
+    latitude: float  # how far, in CIELAB, the ribbons may stray from that before they are drawn back
+    drawn: np.ndarray  # from 0 to 1: where the drawn strokes stay in view, and borrow only the finest grain
+    facets: float  # how much of the drawn strokes' flatness and relief shows through everywhere
+    clean: float  # how far the drawn strokes are left just as they were drawn
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +81,8 @@ class Plan:
 
     size: Size  # the strokes' coordinates are pixels of this size
     wash: np.ndarray  # (h, w, 4) float32 of any size: the thin first layer, as CIELAB and cover
-    strokes: Strokes
     manner: Manner
     unit: float  # the length, in the plan's pixels, of one of the manner's
+    strokes: Strokes = field(default_factory=Strokes.blank)
+    borrowed: Borrowed | None = None
+    accents: Strokes = field(default_factory=Strokes.blank)  # drawn last of all

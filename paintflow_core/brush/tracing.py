@@ -19,12 +19,21 @@ def _pixel(field: np.ndarray, x: float, y: float) -> tuple[int, int]:
 
 @kernel
 def _misfit(target: np.ndarray, x: float, y: float, row: int, column: int) -> float:
-    """How wrong the colour of the target at (`row`, `column`) would be at (`x`, `y`)."""
+    """How wrong the colour of the target at (`row`, `column`) would be at (`x`, `y`), squared."""
     i, j = _pixel(target, x, y)
     total = 0.0
     for c in range(target.shape[2]):
         total += (target[i, j, c] - target[row, column, c]) ** 2
-    return math.sqrt(total)
+    return total
+
+
+@kernel
+def _heading(flow: np.ndarray, x: float, y: float, cos: float, sin: float) -> tuple[float, float]:
+    """The unit vector along the structure tensor `flow`, turned by the angle of `cos` and `sin`."""
+    i, j = _pixel(flow, x, y)
+    double = flow[i, j, 0] / (math.sqrt(flow[i, j, 0] ** 2 + flow[i, j, 1] ** 2) * 1.0001 + 1e-9)
+    dx, dy = math.sqrt((1 + double) / 2), math.copysign(math.sqrt((1 - double) / 2), flow[i, j, 1])
+    return dx * cos - dy * sin, dx * sin + dy * cos
 
 
 @kernel
@@ -44,13 +53,14 @@ def trace(
     path = np.empty((2 * STEPS + 1, 3))
     for n in range(len(starts)):
         x0, y0, radius, length = starts[n, 0], starts[n, 1], starts[n, 2], starts[n, 3]
-        turn, tolerance = starts[n, 4], starts[n, 5]
+        cos, sin, tolerance = math.cos(starts[n, 4]), math.sin(starts[n, 4]), starts[n, 5] ** 2
         row, column = _pixel(target, x0, y0)
         steps = min(STEPS, int(length / radius / 1.4) + 1)
         step, first, last = length / 2 / steps, STEPS, STEPS
+        start_x, start_y = _heading(flow, x0, y0, cos, sin)
         for way in (-1, 1):
             x, y = x0, y0
-            dx, dy = way * math.cos(flow[row, column] + turn), way * math.sin(flow[row, column] + turn)
+            dx, dy = way * start_x, way * start_y
             for taken in range(steps + 1):
                 if taken and _misfit(target, x + dx * radius * 0.6, y + dy * radius * 0.6, row, column) > tolerance:
                     if taken > 1:
@@ -68,8 +78,7 @@ def trace(
                 first, last = min(first, at), max(last, at)
                 if taken < 0:
                     break
-                i, j = _pixel(target, x, y)
-                fx, fy = math.cos(flow[i, j] + turn), math.sin(flow[i, j] + turn)
+                fx, fy = _heading(flow, x, y, cos, sin)
                 agreement = fx * dx + fy * dy
                 if taken and abs(agreement) < 0.6:
                     break

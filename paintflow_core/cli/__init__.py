@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from paintflow_core.cli import app, dataset, evaluate, paint, study, train, weights
+from paintflow_core.cli import app, dataset, evaluate, paint, study, stylize, train, weights
 from paintflow_core.errors import PaintFlowError
 
 commands = typer.Typer(
@@ -15,6 +15,7 @@ commands = typer.Typer(
 )
 commands.command()(app.app)
 commands.command()(paint.paint)
+commands.command()(stylize.stylize)
 commands.add_typer(weights.weights, name="weights")
 commands.command()(dataset.dataset)
 commands.command()(train.train)

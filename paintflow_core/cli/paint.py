@@ -1,13 +1,12 @@
 """`paintflow paint`: one edit."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from paintflow_core.cli.settings import with_settings
-from paintflow_core.cli.terminal import Overwrite, check_out, progress_bar
+from paintflow_core.cli.terminal import Overwrite, check_out, progress_bar, read_size
 from paintflow_core.edit import SEED, Edit, Settings
 from paintflow_core.errors import PaintFlowError
 
@@ -43,7 +42,7 @@ def paint(
         from paintflow_core.pipeline import PaintFlow
 
         images.format_for(out)
-        ground = images.read_picture(canvas, "canvas") if canvas else images.blank_canvas(_size(size or ""))
+        ground = images.read_picture(canvas, "canvas") if canvas else images.blank_canvas(read_size(size or ""))
         advance(0, "Loading the model")
         result = PaintFlow.load(model).paint(ground, edit, lambda progress: advance(progress.done, progress.stage))
         advance(1, "Saving")
@@ -54,12 +53,6 @@ def paint(
         print(note)
     if result.unused:
         print(f"Not used: {', '.join(result.unused).replace('_', ' ')}.")
-
-
-def _size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"\s*(\d+)\s*[xX×]\s*(\d+)\s*", text)):
-        raise PaintFlowError(f"--size takes a width and a height, such as 1024x768, not {text!r}.")
-    return int(match[1]), int(match[2])
 
 
 def _box(text: str) -> tuple[int, int, int, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,3 +52,9 @@ def check_out(out: Path, *inputs: Path | None, overwrite: bool = False) -> None:
         raise PaintFlowError(f"The folder {out.parent} is read-only.")
     if not overwrite and out.exists() and any(path and path.exists() and path.samefile(out) for path in inputs):
         raise PaintFlowError(f"{out} is one of the inputs: choose another --out, or add --overwrite.")
+
+
+def read_size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d+)\s*[xX×]\s*(\d+)\s*", text)):
+        raise PaintFlowError(f"--size takes a width and a height, such as 1024x768, not {text!r}.")
+    return int(match[1]), int(match[2])
