@@ -102,17 +102,18 @@ def _cells(outline: Outline, drawn: np.ndarray, spare: list[np.ndarray]) -> tupl
     cells = [labels == n + 1 for n in np.argsort(-areas, kind="stable")[:MOST_CELLS] if areas[n] > outline.width**2]
     local, known = np.zeros_like(given_colour), np.zeros_like(given)
     shade = 0.6 * _shading(outline.enclosed)
-    uncoloured, last_area = 0, np.inf
+    uncoloured, last_area, chink = 0, np.inf, 0.01 * outline.enclosed.sum()
+    colours_to_go_round = (areas >= chink).sum() <= len(spare)
     for cell in cells:
         box = box_of(cell).grown(2, size_of(cell)).slices
         scribbled = (cell & given)[box]
         if scribbled.sum() > 0.02 * cell.sum() or (scribbled & (depth(cell[box]) > 8)).any():
             paint = blurred(bled(given_colour[box], scribbled), 1.5)
-        elif known.any() and cell.sum() < 0.01 * outline.enclosed.sum():
+        elif known.any() and cell.sum() < chink:
             continue  # a chink between lines takes its neighbours' colour
         else:
             # With too few colours, shapes of one size (petals, windows) share one, and then the list comes round again.
-            if len(cells) <= len(spare) or cell.sum() < 0.7 * last_area:
+            if colours_to_go_round or cell.sum() < 0.7 * last_area:
                 uncoloured, last_area = uncoloured + 1, cell.sum()
             lap, n = divmod(uncoloured - 1, len(spare))
             paint = np.broadcast_to(spare[n] + ((0, -11, 9)[lap % 3], 0, 0), local[box].shape)

@@ -156,3 +156,9 @@ def test_shapes_of_one_size_share_a_colour_when_there_are_too_few():
     sketch = np.any([ring(x, y, 42) for x, y in petals], axis=0) | ring(150, 170, 24)
     laid = lay_in(region(sketch=sketch), Edit(prompt="red petals, a blue heart"))
     assert [strongest(laid, disc(x, y, 15)) for x, y in [*petals, (150, 170)]] == ["r", "r", "r", "b"]
+
+
+def test_a_chink_between_lines_does_not_use_up_a_colour():
+    sketch = ring(80, 150, 62) | ring(220, 150, 60) | ring(80, 95, 6)
+    laid = lay_in(region(sketch=sketch), Edit(prompt="red and blue"))
+    assert [strongest(laid, disc(x, 160, 15)) for x in (80, 220)] == ["r", "b"]
