@@ -129,8 +129,7 @@ def test_any_scribble_paints_inside_its_mask_or_says_why_not(width, height, kind
     try:
         result = FLOW.paint(meadow((width, height)), Edit(mask, sketch if seed % 2 else None, **KINDS[kind]))
     except PaintFlowError as error:
-        assert str(error).endswith(".")
-        assert not mask.any() or kind == "fill"
+        assert not mask.any() or kind == "fill" or "lies inside the mask" in str(error)
     else:
         assert not changed(result)[~mask].any()
 

@@ -30,13 +30,7 @@ def still_life(seed: int = 3) -> Image.Image:
     lay(scene, cloth, np.minimum(655 - across + 0.9 * (Y - 540) - 0.0011 * (Y - 540) ** 2, down - 520))
 
     shadow(scene, 420, 668, 170, 36)
-    jug(scene, 320, 400, 690)
-    for x, y, turn in (190, 395, 2.7), (455, 385, 0.5), (255, 300, 4.0), (410, 270, 5.4), (120, 300, 3.3):
-        solid(scene, x, y, 70, 26, turn, (24, 66, 44), (108, 150, 66))
-    for x, y, radius in (345, 130, 98), (170, 215, 100), (505, 235, 104), (330, 315, 92):
-        along = np.clip((Y - y) / (410 - y), 0, 1)
-        lay(scene, (58, 104, 52), np.minimum(6 - np.abs(X - x - (320 - x) * along), np.minimum(Y - y, 408 - Y)))
-        sunflower(scene, x, y, radius, rng)
+    bouquet(scene)
     for x, y, turn, dark, light in (
         (500, 700, -0.3, (176, 128, 20), (255, 232, 70)),
         (165, 745, 0.2, (170, 70, 20), (255, 164, 40)),
@@ -45,6 +39,26 @@ def still_life(seed: int = 3) -> Image.Image:
         shadow(scene, x + 34, y + 36, 70, 22)
         solid(scene, x, y, 62, 48, turn, dark, light)
     return Image.fromarray(scene.clip(0, 255).astype(np.uint8))
+
+
+def sunflowers() -> Image.Image:
+    """The jug of flowers alone, on transparency."""
+    on_black, on_white = (np.full((HEIGHT, WIDTH, 3), level) for level in (0.0, 255.0))
+    bouquet(on_black)
+    bouquet(on_white)
+    alpha = 255 - (on_white - on_black)[..., :1]
+    return Image.fromarray(np.dstack([on_black * 255 / np.maximum(alpha, 1), alpha]).clip(0, 255).astype(np.uint8))
+
+
+def bouquet(scene):
+    rng = np.random.default_rng(1)
+    jug(scene, 320, 400, 690)
+    for x, y, turn in (190, 395, 2.7), (455, 385, 0.5), (255, 300, 4.0), (410, 270, 5.4), (120, 300, 3.3):
+        solid(scene, x, y, 70, 26, turn, (24, 66, 44), (108, 150, 66))
+    for x, y, radius in (345, 130, 98), (170, 215, 100), (505, 235, 104), (330, 315, 92):
+        along = np.clip((Y - y) / (410 - y), 0, 1)
+        lay(scene, (58, 104, 52), np.minimum(6 - np.abs(X - x - (320 - x) * along), np.minimum(Y - y, 408 - Y)))
+        sunflower(scene, x, y, radius, rng)
 
 
 def mix(dark, light, share):
