@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from paintflow_core import Settings
 from paintflow_core.geometry import Box, Layer
 from paintflow_core.ui.studio.drawing import Drawing, Mark, rasterise
+from paintflow_core.ui.studio.state import Draft
 
 SIZE = (90, 70)
 WHOLE = Box(0, 0, *SIZE)
@@ -84,3 +86,13 @@ def test_changes_that_arrive_twice_count_once():
     drawing.undo(second.id)
     drawing.undo(second.id)
     assert (drawing.marks, drawing.undone) == ([first], [second])
+
+
+def test_a_draft_of_version_1_opens():
+    """Never change this draft: every later release must read it."""
+    stroke = {"id": "a-1", "layer": "sketch", "kind": "stroke", "points": [[10.5, 20.5, 0.5], [30.5, 20.5, 0.5]]}
+    drawing = {"marks": [stroke], "undone": [{"id": "a-2", "layer": "sketch", "kind": "clear"}], "origin": [5, 0]}
+    saved = {"version": 1, "drawing": drawing, "prompt": "a fox", "settings": {"steps": 9}, "box": [1, 2, 3, 4]}
+    draft = Draft.model_validate(saved)
+    assert Box.around(pixels(*draft.drawing.marks, name="sketch")) == Box(10, 20, 31, 21)
+    assert (draft.prompt, draft.settings, draft.box) == ("a fox", Settings(steps=9), Box(1, 2, 3, 4))

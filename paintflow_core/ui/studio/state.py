@@ -21,6 +21,7 @@ from paintflow_core.geometry import Box, Layer
 from paintflow_core.layin import sam
 from paintflow_core.painting import MAX_CANDIDATES, NotSaved, Painting, Step, library
 from paintflow_core.painting.steps import new_id, shrunk
+from paintflow_core.region import crop_region
 from paintflow_core.stages import Progress, Result
 from paintflow_core.ui import worker
 from paintflow_core.ui.studio import flows
@@ -290,18 +291,24 @@ class Studio:
             self.painting.attach("selection", Image.fromarray(selection) if isinstance(selection, np.ndarray) else None)
 
     def _cut_out(self, selection: Box | np.ndarray | None) -> None:
+        """For the page to show. A sketch helps to find the subject, as it will when the edit is painted."""
         reference, profile = self.reference, self.profile
+        canvas, marks = self.painting.current, tuple(self.draft.drawing.marks)
         self.selection = selection if reference else None
-        self.cutting: Job[bytes] | None = None
 
         def cut(job: Job[bytes]) -> bytes:
             assert reference
-            subject = layin.cut_out(images.in_profile(reference, profile), selection)
-            subject.info = {"icc_profile": profile} if profile else {}
+            converted = images.in_profile(reference, profile)
+            mask, sketch = (rasterise(marks, name, canvas.size) for name in LAYERS[:2])
+            if mask and sketch:
+                region = crop_region(canvas, mask, sketch, None)
+                subject = layin.subject_of(region, Edit(reference=converted, selection=selection)) or converted
+            else:
+                subject = layin.cut_out(converted, selection)
+            subject.info = dict(converted.info)
             return _for_display(subject)
 
-        if reference:
-            self.cutting = worker.start_aside(cut)
+        self.cutting = worker.start_aside(cut) if reference else None
 
     def rescue(self) -> None:
         """Get unsaved work on disk: in its own folder if that will take it, or else as a new painting."""
