@@ -78,7 +78,7 @@ class _Search:
         return (points[points[:, 0] ** 4 + points[:, 1] ** 2 < 1] * [self.length, RADIUS]).astype(np.float32)
 
     def layer(self, radius: float, need: np.ndarray, plainest: float) -> RibbonLayer:
-        """Ribbons wherever `need` is over 1, none with less contrast than the `plainest` percentile of the painter's."""
+        """Ribbons wherever `need` is over 1, with at least the `plainest` percentile of the painter's contrast."""
         hand, rng, scale, grid = self.hand, self.rng, RADIUS / radius, self.grid
         (source_mean, source), (target_mean, target) = _split(hand.lab, scale), _split(self.motif.colour, scale)
         room = resized(hand.room, size_of(source)) * scale

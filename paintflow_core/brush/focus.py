@@ -20,7 +20,16 @@ def find_focus(colour: np.ndarray, unit: float) -> np.ndarray:
     corners = np.sqrt(np.maximum(tensor[..., 2] - magnitude(tensor[..., :2]), 0)) * unit
     # An eye stands alone in a calm face; a leaf among leaves does not.
     marks = ramp(corners / (blur(corners, 14 * unit) + 1), 1.05, 1.9)
-    return np.maximum(np.minimum(1.6 * blur(marks, 2.5 * unit), 1), _faces(colour))
+    marks = np.maximum(1.6 * blur(marks, 2.5 * unit), 5 * blur(_dark_spots(colour[..., 0], 3.2 * unit), 4 * unit))
+    return np.maximum(np.minimum(marks, 1), 0.9 * _faces(colour))
+
+
+def _dark_spots(lightness: np.ndarray, sigma: float) -> np.ndarray:
+    """Round, dark marks that are much stronger than any others near them, as eyes are even among feathers."""
+    small = blur(resized(lightness, scaled(size_of(lightness), 1.6 / sigma)), 1.5)
+    xx, yy, xy = (cv2.Sobel(small, cv2.CV_32F, *order, scale=0.25 * 1.6**2) for order in ((2, 0), (0, 2), (1, 1)))
+    hollow = np.maximum((xx + yy) / 2 - np.hypot((xx - yy) / 2, xy), 0)
+    return resized(ramp(hollow / (4 * blur(hollow, 9) + 1.2), 1, 1.8), size_of(lightness))
 
 
 def thin_parts(alpha: np.ndarray) -> np.ndarray:

@@ -89,17 +89,17 @@ def read_hand(paint: np.ndarray, usable: np.ndarray, unit: float, scale: float) 
         return field.reshape(-1, *field.shape[2:])[at]
 
     lightness = np.ascontiguousarray(seen[..., 0])
-    fine, medium, coarse = (blur(lightness, max(0.8, sigma * min(1, unit))) for sigma in (0.8, 3.2, 12.8))
+    fine, medium, coarse = (blur(lightness, sigma) for sigma in (0.8, 3.2, 12.8))
     marks = np.abs(sampled(fine - medium))
     grain, contrast, broad = (
         float(np.median(np.abs(band))) for band in (sampled(lightness - fine), marks, sampled(medium - coarse))
     )
     # Marks on otherwise calm paint are things, like twigs or folds, and not the painter's habit.
-    habitual = grade(np.percentile(marks, 95) / (contrast + 1e-3), 9.5, 6)
+    habitual = grade(np.percentile(marks, 95) / (contrast + 1e-3), 9.5, 6.5)
     run = structure(fine - medium, 7)
     aligned = coherence(sampled(run))
     sweep = grade(np.median(aligned), 0.15, 0.65)
-    boldness = grade(contrast, 0.2, 3.2) * (0.35 + 0.65 * grade(sweep, 0.1, 0.5))
+    boldness = grade(contrast, 0.2, 3.2) * (0.35 + 0.65 * max(grade(sweep, 0.1, 0.5), grade(contrast, 3, 5.5)))
 
     edges = structure(lightness, 0.5)
     crisp, blunt = sampled(edges)[:, 2], sampled(structure(blur(lightness, 1.6), 0.5))[:, 2]

@@ -25,6 +25,7 @@ from paintflow_core.stages import LayIn, Region, Report, share_of, unreported
 BACKDROPS = ("scene", "ground")
 # How far each kind of lay-in takes on the painting's colours. Those that the user chose stay nearly as they are.
 TONING = {"subject": 1.0, "scene": 0.7, "shapes": 0.45, "ground": 0.2}
+HAZE = 18  # the most that the air round a subject lightens its darks
 
 
 def paint_in(region: Region, lay_in: LayIn, settings: Settings, seed: int, report: Report = unreported) -> np.ndarray:
@@ -79,7 +80,10 @@ def _in_scene(site: Site, hand: Hand, motif: Motif, behind: np.ndarray, kind: st
     """The motif in the painting's colours, and with the run of the strokes round it."""
     region, palette = site.region, hand.palette
     if region.swatches is not None and len(region.swatches):  # a bird in the sky is not mixed from sky alone
-        palette = np.vstack([palette, to_lab(region.swatches[None])[0]])
+        far = to_lab(region.swatches[None])[0]
+        # But it is seen through the same air, so the darks of distant parts are veiled as those near it are.
+        far[:, 0] = np.maximum(far[:, 0], min(np.percentile(palette[:, 0], 0.5), np.percentile(far[:, 0], 0.5) + HAZE))
+        palette = np.vstack([palette, far])
     # A few strokes on a bare canvas are not yet a palette.
     standing = min(1, 1.5 * np.count_nonzero(hand.room) / motif.alpha.sum(), 2.5 * region.painted.mean())
     motif = replace(motif, colour=toned(motif.colour, motif.alpha > 0.5, palette, looseness * standing * TONING[kind]))
@@ -88,7 +92,7 @@ def _in_scene(site: Site, hand: Hand, motif: Motif, behind: np.ndarray, kind: st
     x, y = (round(corner / site.zoom) for corner in site.box[:2])
     habit = seen_through(hand.run, Box(0, 0, *site.size).moved(x, y), size_of(hand.lab))
     # Dabs fall the same way on everything, but long strokes follow the subject's form.
-    return replace(motif, habit=habit if kind in BACKDROPS else habit * (1.2 - 0.9 * hand.sweep))
+    return replace(motif, habit=habit if kind in BACKDROPS else habit * (0.35 + 3 * (1 - hand.sweep) ** 3))
 
 
 def resurface(region: Region, picture: np.ndarray, amount: float, enlargement: float, seed: int) -> np.ndarray:

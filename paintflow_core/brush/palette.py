@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from paintflow_core.brush.fields import magnitude
+from paintflow_core.brush.fields import magnitude, ramp
 
 STEPS = 11  # along each axis of the table of colours
 
@@ -16,9 +16,12 @@ def toned(colour: np.ndarray, inside: np.ndarray, palette: np.ndarray, amount: f
     low, high = colour.min(axis=(0, 1)) - 1, colour.max(axis=(0, 1)) + 1
     table = np.stack(np.meshgrid(*np.linspace(low, high, STEPS).T, indexing="ij"), axis=-1).reshape(-1, 3)
     mixed = from_palette(_in_light(table, own, palette, amount), palette, amount)
-    # Opposite hues mix to mud, which no painter would use: keep most of the strength that this one's colours have.
-    strength = 0.8 * np.minimum(magnitude(table[:, 1:]), np.percentile(magnitude(palette[:, 1:]), 97))
-    mixed[:, 1:] *= np.clip(strength / (magnitude(mixed[:, 1:]) + 1), 1, 1.6)[:, None]
+    # Opposite hues mix to mud, which no painter would use: a colour may turn, but keeps most of its strength.
+    strength = magnitude(table[:, 1:])
+    hue = table[:, 1:] / (strength[:, None] + 1e-6)
+    least = np.minimum((1 - 0.55 * amount) * strength, np.percentile(magnitude(palette[:, 1:]), 99))
+    lacking = np.maximum(least - (mixed[:, 1:] * hue).sum(axis=1), 0) * ramp(strength, 6, 18)
+    mixed[:, 1:] += lacking[:, None] * hue
     return colour + _looked_up((mixed - table).astype(np.float32), (colour - low) / (high - low) * (STEPS - 1))
 
 

@@ -49,7 +49,7 @@ def course(motif: Motif, manner: Manner, unit: float, rng: np.random.Generator) 
     if motif.guides is not None and motif.guides.any():
         lines = structure(blur(resized(motif.guides, small), 1), 4)
         edges += 5 * lines / (lines[..., 2].max() + 1e-9) ** 0.5 / np.sqrt(lines[..., 2:] + 1e-6)
-    if manner.swirl:
+    if manner.swirl > 0.5:
         slant = heading(structure(noise((small[0] + 120, small[1] + 120), 30, rng), 3)[60:-60, 60:-60])
     else:
         slant = -0.4 + 0.4 * noise(small, 24, rng)
@@ -107,7 +107,7 @@ class _Sitting:
         seen = _squinted(motif.colour, radius)
         bare = 1 - below[..., COVER]
         below = below[..., :COVER] + seen * bare[..., None]
-        error = self._error(share, magnitude(below - seen) + EDGE * (bare + motif.alpha - 1).clip(0))
+        error = self._error(share, magnitude(below - seen) + 22 * manner.finish * (bare + motif.alpha - 1).clip(0))
         rows, columns = worst_places(error, max(1.5, radius * (np.sqrt(manner.length) if share >= 1 else 1.8)), rng)
         # Darks go down first and lights last, as in oil, and the corrections that matter most go on top.
         order = np.argsort(seen[rows, columns, 0] / 60 + rng.random(len(rows)) + (share < 1) * error[rows, columns] / 2)
@@ -174,7 +174,7 @@ def plan_strokes(
 ) -> Plan:
     """Plan a painting of `motif`, where one of the manner's pixels is `unit` of the motif's."""
     size, brush = size_of(motif.alpha), manner.brush * unit
-    wash = np.dstack([blur(motif.colour, brush / 2.5), ramp(blur(motif.alpha, unit), 0.75, 1)])
+    wash = np.dstack([blur(motif.colour, brush / 2.5), ramp(blur(motif.alpha, 1.3 * unit / manner.finish), 0.8, 1)])
     finest = max(0.65, 0.55 * unit)
     shares = [2.2, *np.geomspace(1, finest / brush, max(1, round(np.log2(brush / finest))) + 1)]
     plan = Plan(size, wash, manner, unit)

@@ -10,22 +10,13 @@ import cv2
 import numpy as np
 from numpy import float32 as f32
 
-from paintflow_core.brush import bristles, ribbons
+from paintflow_core.brush import bristles, fields, ribbons
 from paintflow_core.brush.bristles import BARE, CHANNELS, COVER, HEIGHT
-from paintflow_core.brush.fields import (
-    EIGHT_BIT_GAIN,
-    blur,
-    grade,
-    magnitude,
-    resized,
-    scaled,
-    seen_through,
-    size_of,
-    to_rgb,
-)
+from paintflow_core.brush.fields import blur, grade, magnitude, ramp, resized, seen_through, size_of
 from paintflow_core.brush.strokes import Borrowed, Plan, Strokes
 from paintflow_core.brush.workers import in_parallel
 from paintflow_core.geometry import Box, Size
+from paintflow_core.images import PRIMER
 from paintflow_core.stages import Report, unreported
 
 TILE = 256
@@ -83,20 +74,20 @@ class Surface:
             )  # fmt: skip
             detail, tint, share, squares = np.split(laid, [3, 6, 7], axis=2)
             # Where ribbons are blended their textures partly cancel; give most of that contrast back.
-            detail = detail * np.sqrt(share / np.sqrt(squares + 1e-9)) / EIGHT_BIT_GAIN
+            detail = detail * (share / np.sqrt(squares + 1e-9)) ** 0.85 / fields.EIGHT_BIT_GAIN
             paint = paint + share * (self._seen(layer.target_mean) - paint) + detail + tint
         return paint
 
     def borrow(self, borrowed: Borrowed, source: np.ndarray) -> None:
         """Repaint what is drawn. `source` is the painting in OpenCV's 8-bit CIELAB, at any size."""
-        cover, pixel = self.paint[..., COVER:HEIGHT], self.plan.unit * self.scale
+        cover, pixel = self.paint[..., COVER:HEIGHT], max(0.8, self.plan.unit) * self.scale
         drawn, motif, shown = self.paint[..., :COVER] / cover, self._seen(borrowed.motif), self._seen(borrowed.drawn)
         paint = self._ribbons(borrowed, source, drawn)
         # A ribbon may bring along a piece of something depicted, or miss a feature. Both stray further than brushwork.
         stray = blur(paint - motif, 1.05 * pixel)
         paint -= stray * (1 - 1 / np.hypot(1, magnitude(stray) / borrowed.latitude / (1 - shown)))[..., None]
         smooth, shown = blur(paint, GRAIN * pixel), shown[..., None]
-        self.grain = (paint - smooth) * (0.9 - 0.4 * shown) * (1 - borrowed.clean)
+        self.grain = (paint - smooth) * (1 - 0.5 * shown) * (1 - borrowed.clean)
         smooth += borrowed.facets * (drawn - blur(motif, GRAIN * pixel))
         self.paint[..., :COVER] = (drawn + (smooth - drawn) * (1 - shown) * (1 - 0.9 * borrowed.clean)) * cover
         # Real paint has its own relief, until it is enlarged past what its photograph can show.
@@ -123,7 +114,7 @@ class Surface:
 def _source(plan: Plan, size: Size) -> np.ndarray:
     """The borrowed painting in 8-bit CIELAB, no finer than a rendering at `size` can show."""
     assert plan.borrowed
-    paint, shown = plan.borrowed.paint, scaled(plan.borrowed.size, max(size) / max(plan.size))
+    paint, shown = plan.borrowed.paint, fields.scaled(plan.borrowed.size, max(size) / max(plan.size))
     return cv2.cvtColor(resized(paint, shown) if shown[0] < 0.9 * paint.shape[1] else paint, cv2.COLOR_RGB2Lab)
 
 
@@ -162,9 +153,9 @@ def render(plan: Plan, size: Size | None = None, report: Report = unreported) ->
     picture = np.empty((*painted[::-1], 3), np.uint8)
 
     def finish(box: Box, around: Box, paint: np.ndarray) -> None:
-        picture[box.slices] = to_rgb(paint[box.relative_to(around).slices][..., :COVER])
+        picture[box.slices] = fields.to_rgb(paint[box.relative_to(around).slices][..., :COVER])
 
-    apron = round(APRON * plan.unit * max(painted) / max(plan.size)) if plan.borrowed else 1
+    apron = round(APRON * max(0.8, plan.unit) * max(painted) / max(plan.size)) if plan.borrowed else 1
     render_tiles(plan, painted, apron, finish, report)
     return resized(picture, size)
 
@@ -176,9 +167,12 @@ def replay(plan: Plan, size: Size | None = None, frames: int = 48) -> Iterator[n
     surface = Surface(plan, Box(0, 0, *painted), painted)
     borrowing = frames // 2 if plan.borrowed else 0
     stops = np.round(np.linspace(1, 0, frames - borrowing)[::-1] ** 3 * len(plan.strokes)).astype(int)
-    for start, stop in zip([0, *stops], stops, strict=False):
+    primer = fields.to_lab(np.array([[PRIMER]]))
+    for frame, (start, stop) in enumerate(pairwise([0, *stops]), 1):
         surface.lay(plan.strokes[start:stop])
-        yield resized(to_rgb(surface.lit()[..., :COVER]), size)
+        paint, untouched = surface.lit()[..., :COVER], ramp(surface.paint[..., BARE:], 0.9, 1)
+        pale = 0.9 * grade(frame / len(stops), 0.8, 0.2)  # the wash deepens as the first strokes go down
+        yield resized(fields.to_rgb(paint + pale * untouched * (primer - paint)), size)
     if plan.borrowed:
         source, drawn, layers = _source(plan, painted), surface.paint, plan.borrowed.layers
         ends = np.cumsum([len(layer.ribbons) for layer in layers])
@@ -189,4 +183,4 @@ def replay(plan: Plan, size: Size | None = None, frames: int = 48) -> Iterator[n
             ]
             surface.paint = drawn.copy()
             surface.borrow(replace(plan.borrowed, layers=laid), source)
-            yield resized(to_rgb(surface.lit()[..., :COVER]), size)
+            yield resized(fields.to_rgb(surface.lit()[..., :COVER]), size)

@@ -54,7 +54,7 @@ def seated(
     region, hand, looseness = site.region, site.hand, settings.looseness
     free = depth(site.share(region.mask) > 0.99)
     opacity = opacity * np.maximum(ramp(free, 0.5, 3), motif.alpha)
-    sturdy = ramp(blur(motif.alpha, 3 * site.unit), 0.15, 0.42)  # an edge may be broken, but not a mast or a leg
+    sturdy = ramp(blur(motif.alpha, 3 * max(1, site.unit)), 0.15, 0.42)  # an edge may break, but not a mast or a leg
     heights = (region.box.y0 + site.box.y0 + np.arange(site.size[1] + 1) * site.zoom) / region.canvas_size[1]
     shade = _shadow(motif, heights, site.unit, rng) if hand and settings.shadow else None
     if hand and shade is not None:
@@ -101,7 +101,7 @@ def outline(motif: Motif, behind: np.ndarray, hand: Hand, looseness: float, rng:
     own, back = blur(motif.colour, 2 * unit)[at], blur(behind, 3 * unit)[at]
     lost = ramp(magnitude(own - back), 45, 12)
     # Thin parts have no room for a line on each side, and the canvas's border is no edge of the subject.
-    room = ramp(blur(motif.alpha, 4 * unit)[at], 0.25, 0.5) * (blur(motif.alpha, unit)[at] < 0.98)
+    room = ramp(blur(motif.alpha, 4 * max(1, unit))[at], 0.27, 0.5) * (blur(motif.alpha, unit)[at] < 0.98)
     weight = hand.outline * min(1.0, 2 * looseness) * (0.9 + 0.65 * lost)
 
     count = len(places)

@@ -61,7 +61,7 @@ def test_an_eye_and_a_thread_survive_a_bold_hand():
     shape[30:60, 180:182] = True
     painted = paint(streaked(24), shape, MASK, colour).mean(axis=2)
     assert painted[102:104, 172:174].mean() < painted[CORE].mean() - 70
-    assert painted[32:48, 180:182].mean() > 160
+    assert painted[32:48, 180:182].mean() > painted[CORE].mean() - 25 > np.mean(streaked(24))
 
 
 def test_glass_stays_transparent():
@@ -127,7 +127,8 @@ def test_a_subject_on_our_own_paint_is_in_its_manner():
 
     smooth, rough = roughness("glazed"), roughness("expressionist")
     assert rough[0] > 2 * smooth[0]
-    assert all(0.55 < subject / canvas < 1.6 for subject, canvas in (smooth, rough))
+    for subject, canvas in (smooth, rough):
+        assert 0.55 < subject / canvas < 1.6
 
 
 def test_a_fine_scan_is_painted_at_its_own_resolution():

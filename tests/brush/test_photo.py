@@ -71,7 +71,7 @@ def test_one_plan_renders_at_any_size_and_replays(like):
     assert apart(large.reduce(3), picture).mean() < 4
     assert marks(large, 1).std() > 1.15 * marks(Image.fromarray(picture).resize(large.size), 1).std()
     left = [apart(frame, picture).mean() for frame in brush.replay(plan, frames=8)]
-    assert len(left) == 8 and left[-1] < 0.1 < 2 < left[3] < left[0]
+    assert len(left) == 8 and left[-1] < 0.1 < 0.5 < left[3] < left[0] / 3
 
 
 @pytest.mark.parametrize("like", [None, streaked(10)])
