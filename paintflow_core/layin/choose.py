@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 from PIL import Image, ImageOps
+from threadpoolctl import ThreadpoolController
 
 from paintflow_core.edit import Edit
 from paintflow_core.errors import PaintFlowError
@@ -23,6 +24,8 @@ from paintflow_core.stages import LayIn, Region
 MOST_QUOTED = 8  # words, in a note
 
 
+# The matrices here are small: BLAS's threads would spend longer waiting for each other than working.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def lay_in(region: Region, edit: Edit) -> LayIn | None:
     """What goes where. None when the inputs hold nothing that can be laid in: words alone, or a mask on bare canvas."""
     given = {"sketch": region.sketch is not None, "colours": region.colours is not None}
