@@ -58,8 +58,8 @@ def crop_region(
         painted &= inside | ~damaged.within(box)
     swatches = np.asarray(flatten(canvas.resize((32, 32), Image.Resampling.NEAREST))).reshape(-1, 3)
     swatches = swatches[(swatches != PRIMER).any(axis=1) & (swatches != 255).any(axis=1)]
-    drawn = sketch and sketch.within(box), colours and colours.within(box)
-    return Region(box, canvas.size, rgb, painted, inside, *drawn, swatches)
+    lines, patches = (layer.within(box) if layer else None for layer in (sketch, colours))
+    return Region(box, canvas.size, rgb, painted, inside, lines, patches, swatches)
 
 
 def blend(patch: Image.Image, box: Box, region: Region, picture: np.ndarray, cover: np.ndarray) -> None:
