@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from PIL import Image
 
 from paintflow_core import images
 from paintflow_core.evaluation import previews
@@ -148,6 +149,10 @@ def write(report: dict[str, Any], out: Path) -> None:
 def _views(out: Path, path: str, *boxes: list[int] | None) -> list[str]:
     """Each box of a picture as a data URL."""
     picture = images.read_picture(out / path)
-    shown = (previews.view(picture, Box(*box) if box else None, SIDE) for box in boxes)
-    files = (images.encode(view, "JPEG", quality=80, subsampling=2) for view in shown)
-    return [f"data:image/jpeg;base64,{base64.b64encode(file).decode()}" for file in files]
+    return [_data_url(previews.view(picture, Box(*box) if box else None, SIDE)) for box in boxes]
+
+
+def _data_url(view: Image.Image) -> str:
+    small = max(view.size) <= SIDE // 2  # the browser enlarges these, and would enlarge JPEG's blocks too
+    file = images.encode(view) if small else images.encode(view, "JPEG", quality=80, subsampling=2)
+    return f"data:image/{'png' if small else 'jpeg'};base64,{base64.b64encode(file).decode()}"

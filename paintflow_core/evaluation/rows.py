@@ -68,17 +68,17 @@ class Model:
     load: Callable[[], PaintFlow]
     weights: object  # what tells its weights from any others; None for `brush`
 
+    def __post_init__(self) -> None:
+        # Now, not when its turn comes: by then the files may differ from the code that is running.
+        code = code_digest("layin", "brush", "evaluation/rows.py", *(["diffusion"] if self.weights else []))
+        self.digest = digest(code, self.weights, best_device().name)
+
     @cached_property
     def flow(self) -> PaintFlow:
         try:
             return self.load()
         except PaintFlowError as error:
             raise Unloadable(str(error)) from error
-
-    @cached_property
-    def digest(self) -> str:
-        code = code_digest("layin", "brush", "evaluation/rows.py", *(["diffusion"] if self.weights else []))
-        return digest(code, self.weights, best_device().name)
 
 
 @dataclass(eq=False)
