@@ -87,9 +87,14 @@ def noise(size: Size, sigma: float, rng: np.random.Generator) -> np.ndarray:
     return cv2.resize(knots, size, interpolation=cv2.INTER_CUBIC) * np.float32(1.15)
 
 
+def slopes(field: np.ndarray) -> list[np.ndarray]:
+    """The change from one pixel to the next, across and down."""
+    return [cv2.Scharr(field, cv2.CV_32F, *order, scale=1 / 32) for order in ((1, 0), (0, 1))]
+
+
 def structure(field: np.ndarray, sigma: float) -> np.ndarray:
     """The structure tensor as (h, w, 3): the edges' direction as a vector of twice its angle, and their energy."""
-    dx, dy = (cv2.Scharr(field, cv2.CV_32F, *order, scale=1 / 32) for order in ((1, 0), (0, 1)))
+    dx, dy = slopes(field)
     xx, yy, xy = dx * dx, dy * dy, dx * dy
     if field.ndim == 3:
         xx, yy, xy = (cv2.transform(each, np.ones((1, field.shape[2]))) for each in (xx, yy, xy))

@@ -10,7 +10,7 @@ from skimage import data, feature
 
 from paintflow_core.brush.fields import blur, depth, magnitude, ramp, resized, scaled, size_of, structure
 
-SEARCH_SIDE = 260  # faces are sought at this size, down to a tenth of it
+SEARCH_SIDE = 240  # faces are sought at this size, down to a tenth of it
 
 
 def find_focus(colour: np.ndarray, unit: float) -> np.ndarray:
@@ -49,7 +49,7 @@ def _faces(colour: np.ndarray) -> np.ndarray:
     size = size_of(colour)
     small = resized(colour, scaled(size, min(1, SEARCH_SIDE / np.sqrt(size[0] * size[1]))))
     found, side = np.zeros(small.shape[:2], np.float32), min(small.shape[:2])
-    for face in face_finder().detect_multi_scale(small[..., 0] / 100, 1.25, 1, (24, 24), (side, side), 3):
+    for face in face_finder().detect_multi_scale(small[..., 0] / 100, 1.3, 1, (24, 24), (side, side), 3):
         half = face["width"] // 2
         cv2.ellipse(found, (face["c"] + half, face["r"] + half), (round(0.85 * half), half), 0, 0, 360, 1, cv2.FILLED)
     return resized(blur(found, 2), size)

@@ -101,11 +101,10 @@ def read_hand(paint: np.ndarray, usable: np.ndarray, unit: float, scale: float) 
     sweep = grade(np.median(aligned), 0.15, 0.65)
     boldness = grade(contrast, 0.2, 3.2) * (0.35 + 0.65 * max(grade(sweep, 0.1, 0.5), grade(contrast, 3, 5.5)))
 
-    edges = structure(lightness, 0.5)
-    crisp, blunt = sampled(edges)[:, 2], sampled(structure(blur(lightness, 1.6), 0.5))[:, 2]
+    crisp, blunt = (np.hypot(*map(sampled, fields.slopes(plane))) for plane in (lightness, blur(lightness, 1.6)))
     strongest = blunt >= np.percentile(blunt, 97)
-    sharpness = np.sqrt(np.median(crisp[strongest] / (blunt[strongest] + 1e-6)))
-    whole = np.median(coherence(sampled(blur(edges, 1.4))))
+    sharpness = np.median(crisp[strongest] / (blunt[strongest] + 1e-3))
+    whole = np.median(coherence(sampled(structure(lightness, 1.5))))
     clean = grade(whole, 0.6, 0.68) * grade(contrast, 0.7, 1.3) * grade(grain, 1.8, 1.4)
 
     colours = sampled(seen)

@@ -13,9 +13,9 @@ class Manner:
 
     brush: float = 4.5  # half the width of the brush that does most of the work
     length: float = 4.0  # of a stroke, in widths of its brush
-    handling: float = 0.3  # how much of the largest brush's work it goes over, even where that is right
-    finish: float = 1.0  # how far small brushes go on correcting the large ones
-    broken: float = 1.9  # how much neighbouring strokes differ in lightness
+    handling: float = 0.4  # how much of the largest brush's work it goes over, even where that is right
+    finish: float = 0.75  # how far small brushes go on correcting the large ones
+    broken: float = 2.3  # how much neighbouring strokes differ in lightness
     hues: float = 1.6  # and in hue
     swirl: float = 0.0  # how much strokes curl where no edge leads them
     scatter: float = 0.12  # how far strokes stray from their course, in radians
@@ -39,19 +39,19 @@ class Manner:
 NAMED = {
     "classic": Manner(),
     "impasto": Manner(
-        brush=6.0, length=3.2, handling=0.5, finish=0.75, broken=2.6, hues=2.2, scatter=0.2,
+        brush=6.5, length=3.2, handling=0.5, finish=0.45, broken=3.0, hues=2.2, scatter=0.2,
         wet=0.7, dry=0.35, modelling=0.15, impasto=1.8, weave=0.3, chroma=1.1,
     ),
     "impressionist": Manner(
-        brush=3.2, length=2.4, handling=0.9, finish=0.7, broken=3.2, hues=5.5, scatter=0.3,
+        brush=3.6, length=2.4, handling=0.9, finish=0.45, broken=3.8, hues=5.5, scatter=0.3,
         wet=0.25, dry=0.8, modelling=0.1, impasto=0.8, weave=0.9, chroma=1.12,
     ),
     "expressionist": Manner(
-        brush=2.8, length=6.5, handling=1.0, finish=0.7, broken=6.0, hues=5.5, swirl=1.0, scatter=0.05,
+        brush=3.1, length=6.5, handling=1.0, finish=0.45, broken=6.5, hues=5.5, swirl=1.0, scatter=0.05,
         wet=0.3, dry=0.3, modelling=0.1, impasto=1.1, weave=0.4, chroma=1.25,
     ),
     "glazed": Manner(
-        brush=5.0, length=4.5, handling=0.1, finish=1.8, broken=0.6, hues=0.6, scatter=0.06,
+        brush=5.0, length=4.5, handling=0.1, finish=1.5, broken=0.6, hues=0.6, scatter=0.06,
         wet=0.5, dry=0.2, soft=0.6, modelling=0.8, impasto=0.25, weave=0.8, chroma=1.0,
     ),
 }  # fmt: skip

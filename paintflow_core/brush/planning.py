@@ -62,13 +62,13 @@ def course(motif: Motif, manner: Manner, unit: float, rng: np.random.Generator) 
 def worst_places(error: np.ndarray, spacing: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Rows and columns: in each cell of a grid, the worst of a few random pixels, if its error is over 1."""
     height, width = error.shape
-    grid = np.mgrid[0:height:spacing, 0:width:spacing].reshape(2, -1, 1).astype(np.float32)
-    tries = (grid + spacing * rng.random((2, grid.shape[1], 3), np.float32)).astype(np.intp)
+    grid = np.mgrid[0:height:spacing, 0:width:spacing].reshape(2, 1, -1).astype(np.float32)
+    tries = (grid + spacing * rng.random((2, 3, grid.shape[2]), np.float32)).astype(np.intp)
     rows, columns = np.minimum(tries[0], height - 1), np.minimum(tries[1], width - 1)
     errors = error[rows, columns]
-    cells = np.flatnonzero(errors.max(axis=1) > 1)
-    worst = errors[cells].argmax(axis=1)
-    return rows[cells, worst], columns[cells, worst]
+    cells = np.flatnonzero(errors.max(axis=0) > 1)
+    worst = errors[:, cells].argmax(axis=0)
+    return rows[worst, cells], columns[worst, cells]
 
 
 def _clutter(colour: np.ndarray, unit: float) -> np.ndarray:
@@ -121,13 +121,13 @@ class _Sitting:
         flow = resized(near, size_of(seen)) + self.broad
         radii = radius * rng.uniform(0.7, 1.25, count)
         lengths = 2 * radii * manner.length * rng.uniform(0.55, 1.3, count) * (0.45 + 0.55 * free) / (1 + busy / 10)
-        tolerances = (8 + 5 / manner.finish + manner.broken) * (0.45 + 0.55 * free)
+        tolerances = (8 + 4 / manner.finish + manner.broken) * (0.45 + 0.55 * free)
         turns = rng.normal(0, manner.scatter + 0.02 * busy) * free
         starts = np.stack([at[1] + 0.5, at[0] + 0.5, radii, lengths, turns, tolerances], axis=1)
         strokes = Strokes.blank(count)
         trace(starts, target, below, flow, float(manner.modelling), strokes.knots, strokes.counts)
         # No hand's aim is perfect, and the misses are what make an edge look painted.
-        strokes.knots[..., :RADIUS] += (rng.normal(0, 0.13 / manner.finish, (2, count)) * radii * free).T[:, None]
+        strokes.knots[..., :RADIUS] += (rng.normal(0, 0.11 / manner.finish, (2, count)) * radii * free).T[:, None]
         self._load(strokes, share, seen[at][:, 0], free, busy)
         return strokes
 
@@ -138,7 +138,8 @@ class _Sitting:
             return 2 * (motif.alpha > 0.5)
         # A painter suggests gravel or grass, and does not copy it: small brushes leave clutter be.
         allowed = (2.7 * share**-0.7 + self.clutter * max(0, 0.45 / share - 1)) / manner.finish + 0.7 * manner.broken
-        error = blur(wrong, 0.45 * share * self.brush) / (allowed * (1 - 0.78 * motif.focus))
+        allowed += motif.focus * (np.minimum(0.22 * allowed, 2) - allowed)
+        error = blur(wrong, 0.45 * share * self.brush) / allowed
         if share > 0.4:
             anyway = (manner.handling if share == 1 else 0) + 0.5 * ramp(self.clutter, 2, 10)
             error += self.rng.random(error.shape, np.float32) < anyway**2 * 0.8

@@ -47,11 +47,11 @@ class Surface:
         self.grain: np.ndarray | float = 0.0  # the finest of the borrowed paint, which lies over every stroke
 
     def _touched_by(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        box = np.divide(self.box, self.scale)
-        return ((low < box[2:]) & (high > box[:2])).all(axis=1)
+        x0, y0, x1, y1 = (edge / self.scale for edge in self.box)
+        return (low[0] < x1) & (low[1] < y1) & (high[0] > x0) & (high[1] > y0)
 
     def lay(self, strokes: Strokes, draft: bool = False) -> None:
-        near, manner = strokes[self._touched_by(strokes.bounds[:, :2], strokes.bounds[:, 2:])], self.plan.manner
+        near, manner = strokes[self._touched_by(strokes.bounds[:2], strokes.bounds[2:])], self.plan.manner
         bristles.lay(
             self.paint, self.tooth, self.box.x0, self.box.y0, f32(self.scale), f32(self.plan.unit),
             near.knots, near.counts, near.touch, bristles.textures(), f32(manner.wet), f32(manner.soft), draft,
@@ -63,7 +63,7 @@ class Surface:
     def _ribbons(self, borrowed: Borrowed, source: np.ndarray, paint: np.ndarray) -> np.ndarray:
         """The CIELAB `paint` with the ribbons over it."""
         for layer in borrowed.layers:
-            centres, reach = layer.ribbons[:, :2], 1.5 * layer.length
+            centres, reach = layer.ribbons[:, :2].T, 1.5 * layer.length
             laid = np.zeros((*self.box.size[::-1], 8), np.float32)
             ribbons.lay(
                 laid, self.box.x0, self.box.y0, f32(self.scale),

@@ -54,11 +54,11 @@ def seated(
     region, hand, looseness = site.region, site.hand, settings.looseness
     free = depth(site.share(region.mask) > 0.99)
     opacity = opacity * np.maximum(ramp(free, 0.5, 3), motif.alpha)
-    sturdy = ramp(blur(motif.alpha, 3 * max(1, site.unit)), 0.15, 0.42)  # an edge may break, but not a mast or a leg
+    sturdy = ramp(blur(motif.alpha, 3 * max(1, site.unit)), 0.24, 0.45)  # an edge may break, but not a mast or a leg
     heights = (region.box.y0 + site.box.y0 + np.arange(site.size[1] + 1) * site.zoom) / region.canvas_size[1]
     shade = _shadow(motif, heights, site.unit, rng) if hand and settings.shadow else None
     if hand and shade is not None:
-        shade *= ramp(free, 0.5, 8 * site.unit) * site.share(region.painted)
+        shade *= ramp(free, 0.5, 7 * site.unit) * site.share(region.painted)
         # The shadow is a pigment of the painter's, darker and cooler than the ground, whose strokes show through it.
         lit = np.average(behind, (0, 1), shade + 1e-9)
         dim = from_palette((lit * [0.52, 0.7, 0.7] - [0, 0, 9])[None], hand.palette, 0.9)[0]
@@ -71,7 +71,7 @@ def seated(
             relief = site.relief(old)
             if shade is not None:
                 dark = site.enlarged(shade, box)
-                dark += hand.boldness * (0.85 * ramp(dark * (1 - 0.5 * relief), 0.15, 0.6) - dark)  # whole strokes
+                dark += hand.boldness * (0.85 * ramp(dark * (1 - 0.5 * relief), 0.2, 0.7) - dark)  # whole strokes
                 old = old + dark[..., None] * (glaze - 0.6 * old)
             # Along the edge, whichever paint stands out more, the old or the new, lies on top.
             spread, width = blur(cover, (0.8 + 2 * looseness * hand.freedom) * site.pixel), 0.16 + 0.25 * hand.softness
@@ -150,4 +150,4 @@ def _shadow(motif: Motif, heights: np.ndarray, unit: float, rng: np.random.Gener
 
     sunk = np.roll(motif.alpha, round(0.012 * height) + 1, axis=0) * ramp(y, 0.84 * height, 0.95 * height)
     contact = ramp(blur(sunk, 0.012 * height + 0.5), 0, 0.7)
-    return grounded * (1 - (1 - 0.7 * pool) * (1 - 0.6 * contact))
+    return grounded * (1 - (1 - 0.85 * pool) * (1 - 0.7 * contact))

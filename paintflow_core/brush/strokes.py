@@ -44,9 +44,11 @@ class Strokes:
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        """(n, 4): a box round each stroke."""
-        places, reach = self.knots[..., :RADIUS], self.knots[..., RADIUS].max(axis=1, keepdims=True) * 2.5 + 2
-        return np.hstack([places.min(axis=1) - reach, places.max(axis=1) + reach])
+        """(4, n): the left, top, right and bottom of a box round each stroke."""
+        spines = np.ascontiguousarray(self.knots[..., :LOADED].transpose(1, 2, 0))  # much quicker to reduce
+        low, high = spines.min(axis=0), spines.max(axis=0)
+        reach = 1.6 * high[RADIUS] + 2
+        return np.vstack([low[:RADIUS] - reach, high[:RADIUS] + reach])
 
 
 @dataclass(frozen=True, eq=False)
