@@ -4,6 +4,7 @@ Both sides run the very same full-size networks, with random weights, on one dev
 is handed its inputs ready cropped; ours is `flow.paint` on the whole canvas, with previews and AdaIN, and with the
 stages that stock lacks (cut-out, lay-in, brushwork) off. The JSON holds the speed-ups for another try with a new
 seed, when our embeddings are cached. The table also gives them for new inputs, and the time with every stage on.
+On a CUDA card, run it with and without PAINTFLOW_CUDA_GRAPHS=1.
 """
 
 import argparse
@@ -136,6 +137,7 @@ def main():
     print(f"A new prompt, reference and canvas add {extra:.3f} s to any preset, as measured on fast.")
     if place.device.type == "cuda":
         print(f"Peak GPU memory in use: {torch.cuda.max_memory_allocated() / 1e9:.2f} GB")
+        print(f"CUDA graphs: {'on' if place.has_graphs else 'off'}")
     print(json.dumps({preset: round(seconds["stock"] / seconds[preset], 2) for preset in PRESETS}))
 
 
