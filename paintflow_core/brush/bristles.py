@@ -94,6 +94,7 @@ def lay(
                 length += f32(math.sqrt((knots[k, X] - knots[k - 1, X]) ** 2 + (knots[k, Y] - knots[k - 1, Y]) ** 2))
         pitch = f32(2.6) / (unit * f32(math.sqrt(math.sqrt(widest / unit))))  # texels to a pixel of the plan
         hair = _unit(f32(0.75) * scale / pitch)  # hairs finer than a pixel average out
+        close = _unit(f32(0.5) * scale / pitch - f32(0.6))  # and a large rendering shows finer ones
         thickness = touch[n, THICKNESS] * min(one, f32(0.25) + widest / (f32(4) * unit))
         dryness, blunt = touch[n, DRYNESS], f32(0.45) + f32(0.55) * (touch[n, TUFT_U] % one)
         travelled, pixel = f32(0), one / scale
@@ -134,6 +135,8 @@ def lay(
                     v = touch[n, TUFT_V] + (across + side * widest + widest * f32(6)) * half * pitch
                     clump = _texel(planes, 0, u, v)
                     fine = _texel(planes, 1, u * f32(1.6), v * f32(1.6)) * hair
+                    if close > 0:
+                        fine += f32(0.6) * close * _texel(planes, 1, u * f32(3.1), v * f32(4.3))
                     # The brush lands round and lifts off ragged, each clump of bristles in its own time.
                     tip = max(-along / blunt, along - length - clump * f32(0.35) * radius, f32(0))
                     inside = radius * (one + f32(0.06) * clump) - f32(math.sqrt(across * across + tip * tip))
@@ -154,7 +157,7 @@ def lay(
                     surface[i, j, COVER] += mixed * (one - surface[i, j, COVER])
 
                     # Paint is pushed to the stroke's flanks and left in a lump where the brush landed.
-                    rim = _unit(inside / (f32(0.3) * radius + half * unit))
+                    rim = _unit(inside / (f32(0.3) * radius + half * unit) + f32(0.1) * fine)
                     load = thickness * (f32(1.15) - f32(0.75) * done)
                     body = rim * (f32(0.8) + f32(0.7) * side * side + f32(0.3) * side * (blunt - f32(0.7)) * f32(4))
                     height = load * (body + f32(0.42) * clump + f32(0.22) * fine) + f32(0.35) * surface[i, j, HEIGHT]

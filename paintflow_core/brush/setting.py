@@ -111,6 +111,7 @@ def outline(motif: Motif, behind: np.ndarray, hand: Hand, looseness: float, rng:
     strokes.knots[..., RADIUS] = (0.45 + 1.45 * weight * pressure * (0.3 + 0.7 * room)) * min(unit, motif.girth / 130)
     ink = hand.ink + rng.uniform(0.0, 0.35, (count, 1, 1)) * (own * [0.6, 1, 1] - hand.ink)
     ink[..., 0] = np.minimum(ink[..., 0], own[..., 0])
+    ink += (own - ink) * ramp(room, 0.3, 0)[..., None]
     strokes.knots[..., LOADED:CARRIED], strokes.knots[..., CARRIED:] = ink, (ink + own) / 2
     strokes.touch[:, :THICKNESS] = rng.uniform(0, 256, (count, 2))
     strokes.touch[:, DRYNESS] = rng.uniform(0.3, 1.2, count)
