@@ -33,7 +33,7 @@ class Control:
             fits, wanted = value in self.choices, f"one of {', '.join(self.choices)}"
         elif self.limits:
             low, high = self.limits
-            fits = isinstance(value, Integral if self.kind is int else Real) and low <= value <= high
+            fits = isinstance(value, Integral if self.kind is int else Real) and low <= float(value) <= high
             wanted = f"a {'whole ' if self.kind is int else ''}number from {low} to {high}"
         else:
             fits, wanted = isinstance(value, self.kind), f"a {self.kind.__name__}"

@@ -32,6 +32,6 @@ def _flag(name: str) -> inspect.Parameter:
         metavar="{}..{}".format(*control.limits) if control.limits else None,
         rich_help_panel="Diffusion settings" if control.diffusion else "Settings",
     )
-    annotation = Annotated[control.kind | None, option]  # type: ignore[name-defined, valid-type]
+    annotation = Annotated[control.kind | None, option]  # type: ignore[name-defined]
     default = getattr(Settings, name)
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
