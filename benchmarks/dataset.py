@@ -25,7 +25,7 @@ from paintflow_core.dataset.scenes import set_scene
 from paintflow_core.dataset.sources import find_sources
 from paintflow_core.dataset.subjects import by_rules
 from paintflow_core.edit import MANNERS
-from paintflow_core.training.config import Config
+from paintflow_core.training.config import read_config
 from paintflow_core.training.views import view
 
 BUDGET = 1.5  # CPU-seconds a sample for rendering, edges and masks from alpha
@@ -98,9 +98,10 @@ def main():
         samples = build(pictures, Path(scratch, "dataset"), recipe)["train"]
         whole = len(samples) / (time.perf_counter() - start)
 
+        config = read_config("paper")
         start = time.process_time()
         for seed, sample in enumerate(samples):
-            view(sample, Config(), 224, seed)
+            view(sample, config, 224, seed)
         loader = len(samples) / (time.process_time() - start)
         stored = sum(path.stat().st_size for path in samples.paths) / len(samples)
 

@@ -81,7 +81,7 @@ def build(
         _check_folder(out, description)
         rank, processes = place()
         if own := [shard for shard in shards[rank::processes] if not shard.path.exists()]:
-            crew.check(photographs=any(source.opaque for source in sources))
+            crew.check(photographs=recipe.background_share < 1 and any(source.opaque for source in sources))
             for folder in {shard.path.parent for shard in own}:
                 make_folder(folder)
             with replacing(out / RECIPE) as file:

@@ -33,7 +33,7 @@ def make_pairs(
 
     samples = []
     for index, (subject, segment) in enumerate(segments or [Segment("", masks.background_crop(len(oil), rng))]):
-        own_seed = seed_of(seed, kind, index)
+        own_seed = seed_of(seed, source.name, kind, index)
         mask = masks.distort(segment, np.random.default_rng(own_seed))
         samples.append(
             Sample(

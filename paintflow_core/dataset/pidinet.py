@@ -42,8 +42,9 @@ class PiDiNet:
             stored = torch.load(checkpoint, map_location=device, weights_only=True)["state_dict"]
             self.weights = {name.removeprefix("module."): value.float() for name, value in stored.items()}
             blocks = [f"block{stage}_{block + 1}.conv1" for stage, count in _STAGES for block in range(count)]
-            for layer, plain in zip(["init_block", *blocks], [central, angular, radial, torch.clone] * 4, strict=True):
-                self.weights[f"{layer}.weight"] = plain(self.weights[f"{layer}.weight"])
+            layers = [f"{layer}.weight" for layer in ("init_block", *blocks)]
+            for first, plain in enumerate((central, angular, radial)):  # in turn; every fourth is plain already
+                self.weights |= {layer: plain(self.weights[layer]) for layer in layers[first::4]}
             self(np.zeros((16, 16, 3), np.uint8))
         except OSError as error:
             raise PaintFlowError(f"Could not read PiDiNet's weights at {checkpoint}.") from error

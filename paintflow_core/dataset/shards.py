@@ -91,17 +91,10 @@ def shard_path(folder: Path, split: str, number: int) -> Path:
 
 
 def write_shard(path: Path, rows: list[Row]) -> None:
-    # One row to a group, so that the trainer can read the samples in any order.
-    with replacing(path) as file:
-        pq.write_table(
-            pa.Table.from_pylist(rows, SCHEMA),
-            file,
-            row_group_size=1,
-            compression="none",
-            use_dictionary=False,
-            write_statistics=False,
-            write_page_checksum=True,
-        )
+    options = {"compression": "none", "use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+    with replacing(path) as file, pq.ParquetWriter(file, SCHEMA, **options) as writer:
+        for row in rows:  # each in a group of its own, so that the trainer can read them in any order
+            writer.write_table(pa.Table.from_pylist([row], SCHEMA))
 
 
 def is_dataset(folder: Path) -> bool:

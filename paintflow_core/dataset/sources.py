@@ -109,7 +109,7 @@ def _captioned(folder: Path) -> Iterator[Source]:
     }
     pictures = {path: key for path, key in files.items() if path.suffix.lower() in SUFFIXES}
     sidecars = {key: path for path, key in files.items() if path.suffix.lower() == ".txt"}
-    listed = {}
+    listed: dict[str, str] = {}
     for path in files:
         if path.name.lower() in ("metadata.csv", "metadata.jsonl"):
             prefix = path.parent.relative_to(folder)

@@ -49,7 +49,6 @@ class Config(BaseModel):
     device_batch_size: Count = 4  # at most; gradients accumulate to make up `batch_size`
     precision: Literal["no", "fp16", "bf16"] = "bf16"
     gradient_checkpointing: bool = True
-    cuda_graphs: bool = False
     workers: Annotated[int, Field(ge=0)] = 4
     log_every: Count = 50
     sample_every: Count = 1000

@@ -108,12 +108,10 @@ class Trainer:
         self.steps = math.ceil(config.epochs * len(samples) / config.batch_size)
         self.parts = own_parts(config, accelerator.process_index, accelerator.num_processes)
         self.waited = 0.0  # seconds, for the data loader
-        if (size := len(samples[0].oil)) % (
-            multiple := networks.factor * 2 ** (len(networks.denoiser.unet.up_blocks) - 1)
-        ):
-            raise PaintFlowError(f"This model needs samples whose side is a multiple of {multiple} pixels, not {size}.")
+        if (size := len(samples[0].oil)) % networks.unit:
+            raise PaintFlowError(f"This model needs samples whose side is a multiple of {networks.unit}, not {size}.")
 
-        denoiser, on_gpu = networks.denoiser, accelerator.device.type == "cuda"
+        denoiser = networks.denoiser
         denoiser.unet.register_to_config(sample_size=size // networks.factor)
         for frozen in (networks.vae, networks.image_encoder):  # in the precision that they will paint in
             torch.nn.Module.to(frozen, accelerator.device, Place.choose(accelerator.device.type).dtype)
@@ -123,21 +121,16 @@ class Trainer:
         self.objective = Objective(networks, config)
         fingerprint = hashlib.sha256(" ".join([str(size), *samples.column("id")]).encode()).hexdigest()
         self.state = State(denoiser, config, fingerprint, accelerator.scaler)
-        # The shallow copy shares the weights, and keeps accelerate's and the graph's `forward` off the original.
+        # The shallow copy shares the weights, and keeps accelerate's `forward` off the original.
         self.model, self.optimiser = accelerator.prepare(copy.copy(denoiser), self.state.optimiser)
-        self._to_record = config.cuda_graphs and on_gpu
-        if self._to_record and (len(self.parts) * accelerator.num_processes > 1 or config.gradient_checkpointing):
-            raise PaintFlowError("cuda_graphs needs one GPU, the whole batch at once, and no gradient checkpointing.")
 
     def resume(self, out: Path) -> None:
         if (checkpoint := out / RECORDS / CHECKPOINT).exists():
             self.state.restore(checkpoint)
         elif (out / MANIFEST).exists():
             raise PaintFlowError(f"{out} holds trained weights, and no checkpoint to resume: choose another --out.")
-        if (
-            self.accelerator.gather(torch.tensor([self.state.step], device=self.accelerator.device)).unique().numel()
-            > 1
-        ):
+        steps = self.accelerator.gather(torch.tensor([self.state.step], device=self.accelerator.device))
+        if steps.min() != steps.max():
             raise PaintFlowError(f"To resume, every machine needs the same {checkpoint}.")
 
     def run(self) -> Iterator[torch.Tensor]:
@@ -150,7 +143,10 @@ class Trainer:
         )
         stream = batches(Views(self.samples, config, self.networks), wanted, self.networks, self._count_wait)
         for _ in range(first, self.steps):
-            yield self.take_step(stream)
+            try:
+                yield self.take_step(stream)
+            except torch.OutOfMemoryError as error:
+                raise PaintFlowError("The GPU is out of memory: lower device_batch_size, and run again.") from error
 
     def take_step(self, stream: Iterator[Batch]) -> torch.Tensor:
         accelerator, state = self.accelerator, self.state
@@ -158,9 +154,6 @@ class Trainer:
         total = torch.zeros((), device=accelerator.device)
         for part in self.parts:
             batch = next(stream)
-            if self._to_record:  # a small model's step is mostly kernel launches, which a graph replays as one
-                torch.cuda.make_graphed_callables(self.model, self.objective.inputs(batch, draws.part(part)))
-                self._to_record = False
             share = len(batch.latents) * accelerator.num_processes / self.config.batch_size
             with nullcontext() if part is self.parts[-1] else accelerator.no_sync(self.model):
                 loss = self.objective.loss(self.model, batch, draws.part(part)) * share
@@ -189,10 +182,13 @@ def own_parts(config: Config, rank: int, processes: int) -> list[slice]:
 
 def _accelerator(config: Config) -> Accelerator:
     handlers = [
-        AutocastKwargs(cache_enabled=not config.cuda_graphs),
+        AutocastKwargs(cache_enabled=False),  # each weight is used once in a pass, and a cached copy takes 1.7 GB
         DistributedDataParallelKwargs(gradient_as_bucket_view=True),
     ]
     on_gpu = torch.cuda.is_available() or torch.mps.is_available()
     # The others wait while the first process saves a checkpoint or downloads the base.
     waiting = InitProcessGroupKwargs(timeout=timedelta(hours=2))
-    return Accelerator(mixed_precision=config.precision, cpu=not on_gpu, kwargs_handlers=[*handlers, waiting])
+    try:
+        return Accelerator(mixed_precision=config.precision, cpu=not on_gpu, kwargs_handlers=[*handlers, waiting])
+    except ValueError as error:  # a precision that the device lacks, or a launch that is set up wrongly
+        raise PaintFlowError(f"Training cannot start: {str(error).rstrip('.')}.") from error

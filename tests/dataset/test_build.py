@@ -12,7 +12,7 @@ from PIL import Image
 
 from paintflow_core.dataset.build import LOG, SHEET, build
 from paintflow_core.dataset.recipe import Recipe
-from paintflow_core.dataset.shards import Split
+from paintflow_core.dataset.shards import Split, write_shard
 from paintflow_core.errors import PaintFlowError
 from tests.dataset.pictures import captioned_folder, cut_out
 
@@ -57,7 +57,8 @@ def test_a_cut_outs_mask_is_its_alpha(built):
 def test_datasets_opens_the_folder(built, tmp_path):
     import datasets
 
-    files = {split: str(built / split / "*.parquet") for split in ("train", "test")}
+    write_shard(tmp_path / "empty.parquet", [])  # as when none of a shard's pictures has a subject
+    files = {split: [str(built / split / "*.parquet"), str(tmp_path / "empty.parquet")] for split in ("train", "test")}
     loaded = datasets.DatasetDict.from_parquet(files, cache_dir=tmp_path)
     assert loaded.num_rows == {"train": 40, "test": 10}
     assert np.array_equal(loaded["test"][7]["oil"], Split(built, "test")[7].oil)

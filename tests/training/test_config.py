@@ -9,7 +9,7 @@ def test_the_shipped_configs_share_out_their_batches():
     paper = read_config("paper")
     assert (paper.base, paper.epochs) == ("pretrained", 50)
     assert [own_parts(paper, rank, 8) for rank in (0, 7)] == [[slice(0, 4)], [slice(28, 32)]]
-    assert len(own_parts(read_config("one-gpu"), 0, 1)) == 8
+    assert len(own_parts(read_config("one-gpu"), 0, 1)) == 16
     assert len(own_parts(read_config("miniature"), 0, 1)) == 1
 
 
