@@ -42,7 +42,9 @@ class Metric:
 METRICS = {
     "clip_t": Metric("CLIP-T", True, 3, "Likeness of the edited region to the prompt."),
     "clip_i": Metric("CLIP-I", True, 3, "Likeness of the edited region to the reference."),
-    "gram": Metric("Gram", True, 3, "Likeness of the texture under the mask to the rest of the canvas, up to 1."),
+    "gram": Metric(
+        "Gram", True, 3, "Likeness of colour and texture under the mask to the rest of the canvas, up to 1."
+    ),
     "fid": Metric("FID", False, 1, "Distance of all of a row's results from the real paintings. It has no interval."),
     "aesthetic": Metric("Aesthetic", True, 2, "Predicted rating of the whole picture, from 1 to 10."),
     "sketch": Metric("Sketch", True, 3, "How firmly the result's edges follow the sketch: 0 by chance, 1 at best."),

@@ -110,8 +110,9 @@ def table(report: dict[str, Any]) -> list[list[str]]:
 def coverage(report: dict[str, Any]) -> str:
     """What the means are over, in a sentence."""
     count, total = len(report["compared"]), len(report["cases"])
-    cases = f"{total} case{'s' * (total != 1)}"
-    over = f"all {cases}" if count == total else f"the {count} of {cases} that every row finished"
+    if count == total == 1:
+        return "Scores of a single case, which gives no confidence interval."
+    over = f"all {total} cases" if count == total else f"the {count} of {total} cases that every row finished"
     return f"Means over {over}, ± their 95% confidence intervals."
 
 
