@@ -56,9 +56,6 @@ class Entry:
                 times.append((self.folder / name).stat().st_mtime)
         return max(times)
 
-    def file_name(self, suffix: str) -> str:
-        return file_name(self.name, suffix)
-
     def open(self) -> Painting:
         return Painting.open(self.folder)
 

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import io
 import json
 import logging
 import os
-import re
 import threading
 from dataclasses import replace
-from functools import reduce
 from numbers import Integral
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-import numpy as np
 from PIL import Image
 
 from paintflow_core import images
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.geometry import Box, Size
 from paintflow_core.painting import exports
-from paintflow_core.painting.canvas import Canvas, CanvasImage, changed_pixels
+from paintflow_core.painting.candidates import disturbs, step_of
+from paintflow_core.painting.canvas import Canvas, CanvasImage
 from paintflow_core.painting.manifest import Manifest
+from paintflow_core.painting.original import base_of, read_original
 from paintflow_core.painting.steps import Margins, Step
 from paintflow_core.painting.store import NO_DRAFT, Conflict, NotSaved, Store
 from paintflow_core.painting.stored import Stored
@@ -33,6 +31,22 @@ MAX_CANDIDATES = 4
 Folder = str | os.PathLike[str]
 
 log = logging.getLogger(__name__)
+
+
+class Unconfirmed(NamedTuple):
+    """The work in progress of one holder of a painting. The folder has room for only one holder's."""
+
+    token: str  # of the canvas that the candidates were painted on
+    candidates: tuple[Step, ...]
+    chosen: int
+    attachments: dict[str, Stored]
+    draft: bytes
+    unsaved: bool
+
+    def facts(self) -> tuple[Any, ...]:
+        """What stays the same when it is saved and opened."""
+        files = {name: file.name for name, file in self.attachments.items()}
+        return [step.id for step in self.candidates], self.chosen, files, self.draft
 
 
 class Painting:
@@ -49,7 +63,6 @@ class Painting:
         self._candidate: Canvas | None = None
         self._draft = NO_DRAFT
         self._store: Store | None = None
-        self._changes: list[tuple[str, Box | None]] = []  # a token, and what changed next (None: everything)
         self._saved_steps = manifest.steps
         self.lock = threading.RLock()  # hold it to read or change several things as one
         self.unsaved = False
@@ -57,7 +70,7 @@ class Painting:
 
     @classmethod
     def from_image(cls, picture: images.Picture, folder: Folder | None = None) -> Painting:
-        base, original = _read_original(picture)
+        base, original = read_original(picture)
         return cls._new(base, original, folder)
 
     @classmethod
@@ -76,7 +89,7 @@ class Painting:
     def open(cls, folder: Folder) -> Painting:
         store = Store(folder)
         manifest, draft, losses = store.load()
-        painting = cls(_base_of(manifest), manifest)
+        painting = cls(base_of(manifest), manifest)
         images.check_size(Canvas(painting._canvas.base, manifest.steps + manifest.undone).size)
         painting._store, painting._draft, painting.losses = store, draft, tuple(losses)
         for loss in losses:
@@ -116,20 +129,6 @@ class Painting:
         manifest = self._manifest
         return manifest.steps[-1].id if manifest.steps else manifest.id
 
-    def changed_since(self, token: str) -> Box | None:
-        """A box round all that differs from the canvas of `token`, or None if nothing does."""
-        with self.lock:
-            if token == self.token:
-                return None
-            boxes = []
-            for before, box in reversed(self._changes):
-                if box is None:
-                    break
-                boxes.append(box)
-                if before == token:
-                    return reduce(Box.union, boxes)
-            return self._canvas.box
-
     # Algorithm 2
 
     @property
@@ -150,7 +149,7 @@ class Painting:
             others = self.candidates if variation else ()
             if len(others) >= MAX_CANDIDATES:
                 raise PaintFlowError(f"At most {MAX_CANDIDATES} candidates can wait at once.")
-            step = self._step_of_result(result) if isinstance(result, Result) else self._step_of_picture(result)
+            step = step_of(result, self._canvas)
             self._change(candidates=(*others, step), chosen=self.chosen if others else 0)
             return step
 
@@ -249,6 +248,28 @@ class Painting:
             files = self._manifest.attachments | {name: file}
             self._change(attachments={name: file for name, file in files.items() if file})
 
+    @property
+    def unconfirmed(self) -> Unconfirmed:
+        with self.lock:
+            attachments = self._manifest.attachments
+            return Unconfirmed(self.token, self.candidates, self.chosen, attachments, self._draft, self.unsaved)
+
+    def resume(self, work: Unconfirmed) -> bool:
+        """Go on with an earlier holder's work, and leave the folder alone until the next change.
+
+        False if that work is here already. Candidates of another canvas are left out.
+        """
+        with self.lock:
+            if work.token != self.token:
+                work = work._replace(candidates=(), chosen=0)
+            if work.facts() == self.unconfirmed.facts():
+                return False
+            if self._store and not work.unsaved:
+                self._store.shared = True
+            held = replace(self._manifest, candidates=work.candidates, chosen=work.chosen, attachments=work.attachments)
+            self._take(held, work.draft, work.unsaved)
+            return True
+
     # On disk
 
     @property
@@ -264,7 +285,8 @@ class Painting:
     @property
     def shared(self) -> bool:
         """Whether another tab or program works here too. The folder keeps the unconfirmed work of the last to write."""
-        return bool(self._store and self._store.shared)
+        with self.lock:
+            return bool(self._store and (self._store.shared or self._store.touched()))
 
     def save(self, folder: Folder | None = None) -> None:
         """Try again after `NotSaved`. Given a new folder, save the whole painting there, and from now on."""
@@ -292,7 +314,7 @@ class Painting:
             known = {step.id: step for step in self.steps + self.undone}
             steps, undone = (tuple(known.get(step.id, step) for step in part) for part in (theirs.steps, theirs.undone))
             crossed = set(steps) ^ set(self.steps)
-            waiting = tuple(one for one in self.candidates if not any(_disturbs(step, one) for step in crossed))
+            waiting = tuple(one for one in self.candidates if not any(disturbs(step, one) for step in crossed))
             chosen = self.chosen if waiting == self.candidates else 0
             store.shared, self._store, self.losses = True, store, tuple(losses)
             caught_up = replace(self._manifest, steps=steps, undone=undone, candidates=waiting, chosen=chosen)
@@ -316,30 +338,6 @@ class Painting:
         """What `export` would write."""
         return exports.encode(self._canvas, format or ("webp" if timelapse else "png"), timelapse)
 
-    def _step_of_result(self, result: Result) -> Step:
-        if not _shows(result.canvas, self._canvas):
-            raise PaintFlowError(
-                "This result was not painted on the current canvas, so taking it could undo newer work: paint it again."
-            )
-        patch, box = result.patch, result.box
-        if (patch.size, patch.mode, box.overlap(self._canvas.box)) != (box.size, self._canvas.base.mode, box):
-            raise PaintFlowError("This result's patch does not fit its box on the canvas.")
-        return Step.of_result(result)
-
-    def _step_of_picture(self, picture: images.Picture) -> Step:
-        canvas = self._canvas
-        image = images.read_picture(picture, "candidate")
-        if image.size != canvas.size:
-            raise PaintFlowError("The candidate is {}x{}, but the canvas is {}x{}.".format(*image.size, *canvas.size))
-        if image.mode != canvas.base.mode:
-            image = image.convert("RGBA") if canvas.base.mode == "RGBA" else images.flatten(image)
-        if image.info:  # untagged pixels are taken to be in the canvas's colours already
-            image = images.in_profile(image, canvas.base.info.get("icc_profile"))
-        box = Box.around(changed_pixels(canvas.whole, image)) or Box(0, 0, 1, 1)
-        patch = image.crop(box)
-        patch.info = dict(canvas.base.info)
-        return Step.of_patch(box, patch)
-
     def _go_to(self, steps: tuple[Step, ...], undone: tuple[Step, ...]) -> None:
         self._change(steps=steps, undone=undone, candidates=(), chosen=0)
 
@@ -362,47 +360,8 @@ class Painting:
             self._saved_steps = manifest.steps
 
     def _take(self, manifest: Manifest, draft: bytes, unsaved: bool) -> None:
-        if crossed := set(manifest.steps) ^ set(self.steps):
-            extended = any(step.margins for step in crossed)
-            self._changes.append((self.token, None if extended else reduce(Box.union, (step.box for step in crossed))))
+        if manifest.steps != self.steps:
             self._canvas = Canvas(self._canvas.base, manifest.steps)
         if not manifest.candidates:
             self._candidate = None
         self._manifest, self._draft, self.unsaved = manifest, draft, unsaved
-
-
-def _disturbs(step: Step, candidate: Step) -> bool:
-    return bool(step.margins or step.box.overlap(candidate.box))
-
-
-def _shows(image: Image.Image, canvas: Canvas) -> bool:
-    shown = image.canvas if isinstance(image, CanvasImage) else None
-    if shown and shown.base is canvas.base and shown.steps == canvas.steps:
-        return True
-    alike = (image.size, image.mode) == (canvas.size, canvas.base.mode)
-    return alike and not changed_pixels(image, canvas.whole).any()
-
-
-def _read_original(picture: images.Picture) -> tuple[Image.Image, Stored]:
-    """The canvas, and the file that it came from, byte for byte. Pixels that came from no file become a PNG."""
-    base = images.read_picture(picture, "canvas")
-    if isinstance(picture, Image.Image | np.ndarray):
-        base = base.copy()  # the caller may go on to change theirs
-        return base, Stored.of_image("original", base)
-    if isinstance(picture, str | os.PathLike):
-        name, data = picture, Path(picture).read_bytes()
-    else:
-        picture.seek(0)
-        name, data = getattr(picture, "name", ""), picture.read()
-    suffix = Path(str(name)).suffix.lower()
-    return base, Stored.of_bytes("original", data, suffix if re.fullmatch(r"\.[a-z0-9]{1,8}", suffix) else ".picture")
-
-
-def _base_of(manifest: Manifest) -> Image.Image:
-    if not manifest.original:
-        base = images.blank_canvas(manifest.size)
-    else:
-        base = images.read_picture(io.BytesIO(manifest.original.data), "original picture")
-    if base.size != manifest.size:
-        raise PaintFlowError("The painting's manifest is damaged: its size is not that of the original picture.")
-    return base if base.mode == manifest.mode else base.convert(manifest.mode)

@@ -108,6 +108,12 @@ class Store:
             now = self._read(MANIFEST)
         return now not in (None, self._seen[MANIFEST]) and history_in(now) != history_in(self._seen[MANIFEST])
 
+    def touched(self) -> bool:
+        """Whether anyone else has written here since this store last did."""
+        with suppress(OSError, PaintFlowError):  # the next save will say what is wrong
+            return any(self._read(name) not in (None, seen) for name, seen in self._seen.items())
+        return False
+
     def holds(self, path: Path) -> bool:
         """Whether `path` is one of the files that the painting is saved in."""
         path, folder = path.resolve(), self.folder.resolve()

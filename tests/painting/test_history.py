@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -129,17 +128,8 @@ class History(RuleBasedStateMachine):
         assert same(painting.candidate, self.waiting[self.chosen]) if self.waiting else painting.candidate is None
 
     @invariant()
-    def an_older_view_catches_up_from_the_box_that_changed(self):
-        self.seen[self.painting.token] = self.seen.get(self.painting.token, self.canvas)
-        for token, old in self.seen.items():
-            box = self.painting.changed_since(token)
-            if old.size != self.canvas.size:
-                assert box == (0, 0, *self.canvas.size)
-                continue
-            view = np.array(old)
-            if box:
-                view[box.slices] = np.asarray(self.canvas)[box.slices]
-            assert same(view, self.canvas)
+    def a_token_always_names_the_same_pixels(self):
+        assert same(self.seen.setdefault(self.painting.token, self.canvas), self.canvas)
 
     @invariant()
     def keeps_no_picture_that_it_does_not_need(self):

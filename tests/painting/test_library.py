@@ -21,7 +21,8 @@ def test_a_name_stays_text(home, name):
     entry = new(name)
     assert [found.name for found in library.entries()] == [name]
     assert entry.folder.parent == home / "paintings" and entry.id.isascii() and os.listdir(home) == ["paintings"]  # noqa: PTH208
-    assert not set(entry.file_name(".png")) & set("/\\:*<>") and not entry.file_name(".png").startswith(".")
+    download = library.file_name(entry.name, ".png")
+    assert not set(download) & set("/\\:*<>") and not download.startswith(".")
 
 
 def test_an_empty_or_endless_name_is_tidied():

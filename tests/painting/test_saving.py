@@ -133,14 +133,30 @@ def test_two_tabs_each_keep_their_candidate_and_the_second_to_confirm_is_told(pa
 
 def test_after_a_reload_a_candidate_elsewhere_on_the_canvas_can_still_be_confirmed(painting, folder):
     other = Painting.open(folder)
-    result, token = result_on(other.current, (30, 20, 50, 40), 2), other.token
+    result = result_on(other.current, (30, 20, 50, 40), 2)
     other.propose(result)
     expected = paint(painting)
     other.reload()
-    assert other.changed_since(token) == (4, 4, 20, 16)
     other.confirm()
     expected.paste(result.patch, result.box)
     assert same(Painting.open(folder).current, expected)
+
+
+def test_a_tab_resumes_its_own_work_and_leaves_the_others_in_the_folder(painting, folder):
+    other, mine = Painting.open(folder), result_on(painting.current, seed=1)
+    painting.propose(mine)
+    painting.save_draft({"by": "me"})
+    assert not painting.shared and not Painting.open(folder).resume(painting.unconfirmed)
+    other.save_draft({"by": "them"})
+    assert painting.shared
+
+    again = Painting.open(folder)
+    assert again.resume(painting.unconfirmed) and again.shared
+    assert again.draft == {"by": "me"} and same(again.candidate, mine.image)
+    assert Painting.open(folder).draft == {"by": "them"}
+    paint(other)
+    later = Painting.open(folder)
+    assert later.resume(painting.unconfirmed) and later.candidate is None
 
 
 def test_a_reload_does_not_drop_steps_that_were_never_saved(painting, folder, tmp_path):
