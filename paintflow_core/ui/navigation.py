@@ -26,6 +26,8 @@ def run() -> None:
     chosen = st.navigation(list(pages.values()), position="top")
     st.set_page_config(page_title=f"{chosen.title} · PaintFlow")
     st.html(HERE / "frame.css")
+    with st.container(key="script"):
+        st.html(f"<script>{(HERE / 'frame.js').read_text('utf-8')}</script>", unsafe_allow_javascript=True)
     chosen.run()
 
 

@@ -1,5 +1,7 @@
 """One server and one browser for all the tests of the pages."""
 
+import json
+from functools import cache
 from urllib.parse import urlsplit
 
 import pytest
@@ -25,14 +27,28 @@ def home(server, monkeypatch):
 @pytest.fixture(scope="session")
 def browser():
     expect.set_options(timeout=PATIENCE * 1000)
-    with chromium() as launched:
+    # No graphics card to imitate, and one process for all tabs, which then compiles Streamlit's scripts once.
+    with chromium("--disable-gpu", "--process-per-site") as launched:
         yield launched
 
 
+@pytest.fixture(scope="session")
+def window(browser, server):
+    """Gives the window that has these context options. A new one would double the cost of loading a page."""
+
+    @cache
+    def opened(options):
+        context = browser.new_context(**{"viewport": {"width": 1366, "height": 768}} | json.loads(options))
+        context.new_page().goto(f"{server.url}/_stcore/health")  # keeps the window and its process between tests
+        return context
+
+    return lambda options: opened(json.dumps(options))
+
+
 @pytest.fixture
-def new_page(browser):
+def new_page(window):
     """Opens a tab, with Playwright's context options. The test fails on a script error or a request to another host."""
-    contexts, faults = {}, []
+    tabs, faults = [], []
 
     def note_request(request):
         address = urlsplit(request.url)
@@ -40,17 +56,15 @@ def new_page(browser):
             faults.append(f"Request to {request.url}")
 
     def open_tab(**options):
-        if str(options) not in contexts:  # tabs share a cache, as in a user's window
-            contexts[str(options)] = browser.new_context(**{"viewport": {"width": 1366, "height": 768}} | options)
-        tab = contexts[str(options)].new_page()
+        tabs.append(tab := window(options).new_page())
         tab.set_default_timeout(PATIENCE * 1000)
         tab.on("request", note_request)
         tab.on("pageerror", lambda error: faults.append(str(error)))
         return tab
 
     yield open_tab
-    for context in contexts.values():
-        context.close()
+    for tab in tabs:
+        tab.close()
     assert not faults
 
 

@@ -12,6 +12,10 @@ from paintflow_core.painting import Painting, library
 from paintflow_core.ui.studio.drawing import Mark, rasterise
 from paintflow_core.ui.studio.state import Draft
 
+SETTLED = """() => document.querySelector("[data-test-script-state=notRunning]") &&
+    [...document.querySelectorAll(".st-key-easel *")].some((host) =>
+        host.shadowRoot?.querySelector("[data-testid=studio][aria-busy=false]"))"""
+
 
 class Painter:
     def __init__(self, page, url):
@@ -41,8 +45,11 @@ class Painter:
 
     def settle(self):
         """Wait until the server has every stroke and the easel has every picture."""
-        expect(self.page.get_by_test_id("studio")).to_have_attribute("aria-busy", "false")
-        expect(self.page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+        self.until(SETTLED)
+
+    def until(self, condition):
+        """`expect` looks less and less often, and so sleeps for up to a second after a long wait."""
+        self.page.wait_for_function(condition, polling=25)
 
     def on_screen(self, *points):
         sheet = self.easel.bounding_box()
@@ -62,12 +69,12 @@ class Painter:
         self.await_candidate()
 
     def await_candidate(self):
-        expect(self.button("Confirm")).to_be_enabled()
+        self.until("document.querySelector('.st-key-confirm button:enabled')")
         self.settle()
 
     def decide(self, button):
         self.press(button)
-        expect(self.button("Download PNG")).to_be_enabled()
+        self.until("document.querySelector('.st-key-download-png button:enabled')")
         self.settle()
 
     def download(self, button="Download PNG"):

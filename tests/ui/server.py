@@ -66,10 +66,10 @@ class Server:
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     """The browser that PAINTFLOW_CHROMIUM names, else the one on PATH, else Playwright's own."""
     path = os.environ.get("PAINTFLOW_CHROMIUM") or shutil.which("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path)
+        browser = playwright.chromium.launch(executable_path=path, args=list(flags))
         yield browser
         browser.close()

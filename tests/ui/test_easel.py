@@ -73,6 +73,17 @@ def test_three_layers_each_hide_and_clear(painter):
     assert painter.layer("sketch").any() and tinted(painter, bare)[70, 100]
 
 
+def test_the_easel_outlives_a_moment_without_room(painter):
+    painter.drag((50, 50), (150, 50))
+    painter.settle()
+    before, stage = painter.seen(), painter.page.locator("#stage")
+    stage.evaluate("stage => { stage.style.maxHeight = 0 }")
+    painter.press("Fit")
+    stage.evaluate("stage => { stage.style.maxHeight = '' }")
+    painter.press("Fit")
+    assert np.array_equal(painter.seen(), before)
+
+
 def test_keys_in_the_prompt_are_only_letters(painter):
     painter.drag((50, 50), (90, 90))
     painter.prompt.press_sequentially("blue iris [1]")

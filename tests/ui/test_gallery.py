@@ -40,12 +40,14 @@ def test_rename_duplicate_find_and_open(server, page, entry):
 
     press(card(page, entry), "Duplicate")
     expect(page.get_by_text(f"{AWKWARD} (copy)")).to_be_visible()
+    page.mouse.down(click_count=2)  # the end of a slow double click, on whatever has moved under the pointer
+    page.mouse.up(click_count=2)
     copy = next(other for other in library.entries() if other.name == f"{AWKWARD} (copy)")
     assert same(copy.open().current, entry.open().current)
 
     page.get_by_placeholder("Find by name").fill("$1$ (COPY")
     page.keyboard.press("Enter")
-    expect(page.locator(".name")).to_have_text([copy.name])
+    expect(page.locator(".name")).to_have_text([copy.name])  # and no copy of the copy
     cover = card(page, copy).locator("img").bounding_box()
     page.mouse.click(cover["x"] + 50, cover["y"] + 50)
     expect(page.get_by_test_id("easel")).to_have_attribute("data-painting", copy.id)

@@ -81,6 +81,39 @@ def test_two_tabs_do_not_overwrite_each_other(new_page, server):
     expect(second.button("Clear mask")).to_be_enabled()
 
 
+def test_each_tab_gets_its_own_work_back_after_a_reload(new_page, server):
+    address = server.url + shelve(reference=ball(), mask=(100, 80, 220, 200))
+    first, second = Painter(new_page(), address), Painter(new_page(), address)
+    first.generate()
+    second.press("Clear mask", "Remove")
+    expect(second.page.get_by_role("alert")).to_contain_text("being worked on in another tab")
+
+    first.page.reload()
+    first.await_candidate()
+    expect(first.page.get_by_role("alert")).to_contain_text("being worked on in another tab")
+    expect(first.button("Clear mask")).to_be_enabled()
+    expect(first.button("Mark the subject")).to_be_visible()
+    assert not first.layer("mask").any()  # the folder is the second tab's until the first does something
+
+
+def test_the_model_and_a_prompt_that_is_still_being_typed_survive_a_reload(page, server):
+    painter = Painter(page, server.url + shelve())
+    model = page.get_by_role("combobox", name="Model")
+    page.get_by_role("button", name="Advanced").click()
+    model.click()
+    page.get_by_role("option", name="auto").click()
+    page.keyboard.press("Escape")
+    painter.prompt.fill("a heron")
+    painter.settle()
+    assert painter.saved().draft["prompt"] == "a heron"
+    page.keyboard.type(", wading")
+    page.reload()
+    expect(painter.prompt).to_have_value("a heron, wading")
+    page.get_by_role("button", name="Advanced").click()
+    expect(model).to_have_value("auto")
+    expect(page.get_by_text("another tab")).to_have_count(0)
+
+
 def test_work_in_a_folder_that_has_gone_can_be_saved_again(page, server):
     painter = Painter(page, server.url + shelve(reference=ball(), mask=(100, 80, 220, 200)))
     painter.generate()
@@ -91,7 +124,7 @@ def test_work_in_a_folder_that_has_gone_can_be_saved_again(page, server):
     picture = painter.picture()
     assert not np.array_equal(picture, meadow())
     painter.switch(lambda: painter.press("Save again"))
-    assert np.array_equal(painter.saved().current, picture)
+    assert np.array_equal(painter.saved().current, picture) and library.find(painter.id).name == "Meadow (rescued)"
     expect(page.get_by_role("alert")).to_have_count(0)
 
 

@@ -42,6 +42,16 @@ def test_live_preview_cancel_and_a_reload_while_painting(page, staged):
     assert len(painter.saved().candidates) == 1
 
 
+def test_a_slow_export_shows_and_a_failed_one_says_why(page, staged):
+    painter = Painter(page, staged.url + shelve())
+    page.get_by_role("button", name="Export").click()
+    painter.press("Time-lapse as GIF")
+    expect(painter.status).to_have_text("Making the .gif file…")
+    expect(page.get_by_role("progressbar", name="Working")).to_be_visible()
+    (staged.home / "fail").touch()
+    expect(page.get_by_role("alert")).to_have_text("The export failed. There is not enough memory for that.")
+
+
 def test_click_to_select_on_the_canvas_and_the_reference(page, staged):
     picture = Image.new("RGB", (320, 210), "white")
     ImageDraw.Draw(picture).rectangle((200, 50, 279, 149), "blue")

@@ -160,6 +160,23 @@ def test_a_blank_canvas_is_painted_and_extended(page, server):
     assert np.array_equal(after[20:, 60:], before) and (after[:, :60] != images.PRIMER).any(axis=2).mean() > 0.95
 
 
+def test_redo_retraces_undo_across_an_extension(page, server):
+    painter = Painter(page, server.url + shelve())
+    painter.press("Extend…")
+    painter.dialog.get_by_role("spinbutton", name="Left").fill("60")
+    painter.press("Extend the canvas")
+    expect(painter.dialog).to_have_count(0)
+    expect(painter.easel).to_have_attribute("data-size", "460,300")
+    for button, width, masked in [
+        ("Undo", 460, False),
+        ("Undo", 400, False),
+        ("Redo", 460, False),
+        ("Redo", 460, True),
+    ]:
+        painter.press(button)
+        assert painter.layer("mask").any() == masked and painter.size[0] == width
+
+
 def test_every_setting_has_a_control_and_unused_ones_are_named(painter):
     page = painter.page
     page.get_by_role("button", name="Advanced").click()
@@ -216,6 +233,20 @@ def test_marking_the_subject(page, server):
     painter.generate()
     assert painter.saved().candidates[0].edit.selection == pytest.approx((190, 60, 290, 160), abs=2)
     assert is_red(seen_at(painter, 160, 140))
+
+
+def test_the_cut_out_follows_a_sketch_that_is_drawn_later(page, server):
+    reference = Image.new("RGB", (320, 210), "white")
+    ImageDraw.Draw(reference).ellipse((70, 20, 250, 200), "green")
+    ImageDraw.Draw(reference).polygon([(110, 160), (210, 160), (160, 40)], "red")
+    painter = Painter(page, server.url + shelve(reference=reference, mask=MASK))
+    cut_out = page.locator(".st-key-pictures img").nth(1)
+    before = cut_out.get_attribute("src")
+    painter.press("Sketch", "Lasso")
+    painter.drag((115, 195), (205, 195), (160, 87))
+    expect(cut_out).not_to_have_attribute("src", before)
+    pixels = np.array(Image.open(io.BytesIO(page.request.get(cut_out.evaluate("image => image.src")).body())))
+    assert is_red(pixels[pixels[..., 3] > 0].mean(axis=0))
 
 
 def test_exports(page, server):
@@ -305,7 +336,7 @@ def test_nothing_scrolls(painter):
 
 def test_five_tabs_generate_at_once(new_page, server):
     address = server.url + shelve(reference=ball())
-    painters = [Painter(new_page(), address) for _ in range(5)]
+    painters = [Painter(new_page(viewport={"width": 1000, "height": 600}), address) for _ in range(5)]
     for index, painter in enumerate(painters):
         painter.press("Rectangle")
         painter.drag((80 * index + 5, 100), (80 * index + 75, 170))

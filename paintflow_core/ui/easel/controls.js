@@ -24,6 +24,7 @@ const KEYS = {
   delete: "clear",
   escape: "drop",
 };
+const EXPORT_MS = 500;
 const GROWTH = 0.008; // of the canvas's shorter side, for each press
 
 function actions(easel) {
@@ -80,12 +81,25 @@ export function connectControls(easel) {
   easel.listen(easel.find("#colour"), "input", ({ target }) => (easel.colour = target.value));
   connectKeys(easel, perform);
   connectWipe(easel);
+  connectPage(easel);
+}
+
+// What the server must hear of, and Streamlit would not tell it.
+function connectPage(easel) {
+  const { link } = easel;
+  const inPrompt = (target) => target.matches?.("[class*=st-key-prompt-] textarea");
+  easel.listen(document, "input", ({ target }) => inPrompt(target) && link.type(target.value));
+  easel.listen(document, "focusout", ({ target }) => inPrompt(target) && link.events.length && link.send());
+  // Another tab may have changed the painting meanwhile.
+  easel.listen(document, "visibilitychange", () => document.hidden || link.send());
+  // A download does not run the page, so ask how it is going.
+  easel.listen(document, "click", ({ target }) => target.closest?.(".stDownloadButton") && link.sendIn(EXPORT_MS));
   // Work that the disk has refused lives only as long as this tab's session.
-  easel.listen(window, "beforeunload", (event) => easel.link.state.saved || event.preventDefault());
+  easel.listen(window, "beforeunload", (event) => link.state.saved || event.preventDefault());
 
   // Streamlit may hand the server Confirm and a later stroke at once. Confirm must not wipe that stroke.
   const notePress = ({ target }) =>
-    target.closest?.(".st-key-confirm button") && easel.link.queue({ type: "confirm_pressed" });
+    target.closest?.(".st-key-confirm button") && link.queue({ type: "confirm_pressed" });
   easel.listen(document, "click", notePress, { capture: true });
 }
 

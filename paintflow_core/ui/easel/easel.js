@@ -9,6 +9,7 @@ import { Tiles } from "./tiles.js";
 import { View } from "./view.js";
 
 const FIRST_SIZES = { mask: 1 / 10, sketch: 1 / 180, colours: 1 / 18, eraser: 1 / 18 }; // of the shorter side
+const GRIP = 44; // the height that the grip of the wipe takes
 const HINTS = {
   mask: "Mask: mark the part to repaint. Nothing outside it will change.",
   sketch: "Sketch: draw the subject's outline. Lines inside it guide the strokes.",
@@ -37,6 +38,7 @@ class Easel {
       layer: "mask",
       colour: this.find("#colour").value,
       sizes: {},
+      undoneAt: 0,
       hidden: new Set(),
     });
     this.pointer = new Pointer(this);
@@ -107,9 +109,14 @@ class Easel {
   step(direction, held = false) {
     if (this.pointer.live) return;
     const { marks, undone } = this.link.drawing();
-    const id = (direction < 0 ? marks : undone).at(-1);
+    const { state, events } = this.link;
+    const position = events.reduce((sum, event) => sum + (event.by ?? 0), state.position);
+    // Steps that were undone after the marks come back before them.
+    const stepFirst = direction > 0 && position < Math.min(this.undoneAt, state.steps.length - 1);
+    const id = !stepFirst && (direction < 0 ? marks : undone).at(-1);
     if (id) {
       this.aside = false;
+      this.undoneAt = position;
       this.link.post({ type: direction < 0 ? "undo" : "redo", id });
     } else if (!held) this.link.post({ type: "step", by: direction });
   }
@@ -139,7 +146,8 @@ class Easel {
   }
 
   refresh(newPictures = false) {
-    if (this.link.closed || !this.link.state) return;
+    // In the middle of a rerun the stage may have no size, and drawing would throw. It is refreshed when it has one.
+    if (this.link.closed || !this.link.state || !this.stage.clientWidth || !this.stage.clientHeight) return;
     const { state } = this.link;
     const drawing = this.link.drawing();
     this.view.measure(state.size);
@@ -221,7 +229,8 @@ class Easel {
     const wipe = this.find("#wipe");
     wipe.hidden = !this.candidate || Boolean(this.link.state.job);
     if (wipe.hidden) return;
-    const [from, to] = [Math.max(0, top), Math.min(view.height, top + height)];
+    const below = height < 4 * GRIP ? GRIP : 0; // the grip would hide a low painting
+    const [from, to] = [Math.max(0, top), Math.min(view.height, top + height + below)];
     const x = Math.min(Math.max(view.toStage([this.wipe, 0])[0], 12), view.width - 12);
     Object.assign(wipe.style, pixels({ left: x, top: from, height: to - from }));
     wipe.ariaValueNow = Math.round((100 * this.wipe) / view.size[0]);
@@ -249,14 +258,16 @@ class Easel {
     this.find("#zoom").textContent = `${Math.round(this.view.zoom * 100)}%`;
   }
 
-  showStatus({ job, status, saved, busy }) {
+  showStatus({ job, status, saved, busy, working }) {
     const words = job?.stage || status || HINTS[this.tool] || HINTS[this.layer];
     const line = this.find("#status");
     if (line.textContent !== words) Object.assign(line, { textContent: words, title: words });
     Object.assign(this.find("progress"), { hidden: !job, value: job?.done ?? 0 });
+    const loading = this.wanted().some((key) => !this.link.pictures.has(key));
+    this.find("#working").hidden = Boolean(job) || !(working || loading);
     const unsent = this.link.events.some((event) => event.type !== "confirm_pressed");
     this.find("#saved").textContent = unsent ? "Saving" : saved ? "Saved" : "Not saved";
-    this.root.ariaBusy = busy || unsent || this.wanted().some((key) => !this.link.pictures.has(key));
+    this.root.ariaBusy = busy || unsent || loading;
   }
 }
 

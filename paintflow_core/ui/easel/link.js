@@ -8,7 +8,9 @@ const RETRY_MS = 2000;
 const POLL_MS = 100;
 const PARTS_PER_MESSAGE = 24; // few enough that a stroke never queues long behind them
 const PICTURES_KEPT = 400;
-const DRAWING_EVENTS = ["mark", "undo", "redo"];
+const KEPT_EVENTS = ["mark", "undo", "redo", "prompt"];
+const TYPING_MS = 400;
+const TAB = "paintflow-tab"; // whose work this tab last showed, for the server to go on from after a reload
 
 export class Link {
   constructor(painting, easel) {
@@ -41,15 +43,26 @@ export class Link {
     this.easel.posted();
   }
 
+  // Streamlit sends the prompt only when its field is left.
+  type(text) {
+    this.events = this.events.filter((event) => event.type !== "prompt");
+    this.queue({ type: "prompt", text, session: this.state.session });
+    this.remember();
+    this.sendIn(TYPING_MS);
+    this.easel.showStatus(this.state); // "Saving"
+  }
+
   // A reload straight after a stroke finds it here.
   remember() {
-    sessionStorage.setItem(this.storage, JSON.stringify(this.events.filter((e) => DRAWING_EVENTS.includes(e.type))));
+    sessionStorage.setItem(this.storage, JSON.stringify(this.events.filter((e) => KEPT_EVENTS.includes(e.type))));
   }
 
   send() {
     const { client, events, state } = this;
     const wants = this.missing().slice(0, PARTS_PER_MESSAGE);
+    const before = state.client !== client && JSON.parse(sessionStorage.getItem(TAB));
     this.setStateValue("message", {
+      before: before?.painting === state.painting ? before : null,
       to: state.session,
       view: state.view,
       client,
@@ -73,8 +86,8 @@ export class Link {
   // Ask for what is missing, unless an answer is on its way.
   fetch() {
     if (this.waiting) return;
-    if (this.events.length || this.missing().length) this.send();
-    else if (this.state.busy) this.sendIn(POLL_MS);
+    if (this.events.length || this.missing().length || this.state.client !== this.client) this.send();
+    else if (this.state.busy || this.state.watch) this.sendIn(POLL_MS);
     else clearTimeout(this.timer);
   }
 
@@ -84,7 +97,11 @@ export class Link {
     this.state = state;
     this.setStateValue = setStateValue;
     if (restarted || (mine && state.serial === this.serial)) this.waiting = false;
-    if (mine) this.events = this.events.filter((event) => event.n > state.done);
+    if (mine) {
+      const { painting, session, marks } = state;
+      this.events = this.events.filter((event) => event.n > state.done);
+      sessionStorage.setItem(TAB, JSON.stringify({ painting, session, marks }));
+    }
     this.remember();
     for (const mark of state.bodies) this.marks.set(mark.id, mark);
     this.decode(Object.entries(state.parts));

@@ -44,6 +44,9 @@ class Exchange:
             return
         if message["client"] != self.message["client"]:
             self.done = 0
+            if (before := message["before"]) and before["session"] != self.studio.id:
+                with self.studio.reporting():
+                    self.studio.resume(before["session"], before["marks"])
         elif message["serial"] <= self.message["serial"]:
             return
         self.message, self.wants = message, message["wants"]
@@ -55,7 +58,7 @@ class Exchange:
 
     def _apply(self, event: Json) -> None:
         studio = self.studio
-        if event["type"] != "confirm_pressed":
+        if event["type"] not in ("confirm_pressed", "prompt"):
             studio.dismiss()
         steps = [START, *(step.id for step in studio.history)]
         candidates = [candidate.id for candidate in studio.painting.candidates]
@@ -66,6 +69,8 @@ class Exchange:
                 studio.draft.drawing.undo(id)
             case {"type": "redo", "id": id}:
                 studio.draft.drawing.redo(id)
+            case {"type": "prompt", "text": str(text), "session": session}:
+                studio.type_prompt(text, session)
             case {"type": "confirm_pressed"} if studio.confirm in studio.pressed:
                 studio.run_pressed()
             case {"type": "step", "by": by}:
@@ -115,6 +120,8 @@ class Exchange:
             "parts": parts | self._new_preview(),
             "job": studio.attempt and _progress(studio.attempt),
             "busy": busy,
+            "watch": bool(studio.exporting or (studio.cutting and studio.cutting.next)),
+            "working": bool(studio.exporting or studio.selecting),
             "status": _status(studio),
             "saved": not painting.unsaved,
             "can_select": self.can_select,
@@ -199,6 +206,8 @@ def _status(studio: Studio) -> str:
     painting = studio.painting
     if studio.selecting:
         return "Finding its outline…"
+    if studio.exporting:
+        return f"Making the .{studio.exporting[0]} file…"
     sentences = [studio.remark]
     if painting.candidates:
         step = painting.candidates[painting.chosen]
@@ -209,6 +218,6 @@ def _status(studio: Studio) -> str:
             *step.notes,
             "Confirm or revert first, then download.",
         ]
-    if painting.shared:
+    if studio.shared:
         sentences.append("This painting is also open in another tab: unconfirmed work is saved from the one used last.")
     return " ".join(filter(None, sentences))

@@ -8,6 +8,7 @@ import streamlit as st
 
 from paintflow_core import downloads
 from paintflow_core.errors import PaintFlowError
+from paintflow_core.painting import library
 from paintflow_core.pipeline import resolve
 from paintflow_core.ui import easel, navigation
 from paintflow_core.ui.studio import dialogs, flows, sidebar
@@ -52,21 +53,21 @@ def page() -> None:
 
 def _take_in(exchange: Exchange) -> None:
     """Streamlit merges reruns, so any widget's change may come with any of them. Buttons act last."""
-    sidebar.read(exchange.studio)
     exchange.receive(easel.message())
+    sidebar.read(exchange.studio)
     exchange.studio.settle()
 
 
 def _outline(studio: Studio) -> tuple[Any, ...]:
     """All that the page outside the easel depends on."""
     painting = studio.painting
-    waiting = [job.finished for job in _side_jobs(studio)]
+    waiting = [(job, job.finished) for job in _side_jobs(studio)]
     flags = bool(studio.attempt), bool(painting.candidates), painting.unsaved
-    return *flags, *waiting, studio.problem, studio.dialog, studio.revisions.total(), studio.cutting, studio.model
+    return *flags, *waiting, studio.problem, studio.dialog, studio.revisions.total(), studio.name, studio.model
 
 
 def _side_jobs(studio: Studio) -> list[Job[Any]]:
-    return [job for job in (studio.cutting, flows.device_search(studio.model)) if job]
+    return [job for job in (studio.cutting and studio.cutting.shown, flows.device_search(studio.model)) if job]
 
 
 @st.fragment
@@ -106,8 +107,8 @@ def _actions(studio: Studio) -> None:
 
 def _download(studio: Studio, label: str, suffix: str, mime: str, timelapse: bool, **look: Any) -> None:
     """The file is made when it is asked for."""
-    encode = partial(studio.painting.encode, suffix, timelapse=timelapse)
-    name = studio.entry.file_name(f".{suffix}")
+    encode = partial(studio.export, suffix, timelapse)
+    name = library.file_name(studio.name, f".{suffix}")
     st.download_button(label, encode, name, mime, key=f"download-{suffix}", on_click="ignore", **look)
 
 

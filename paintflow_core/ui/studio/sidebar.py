@@ -33,7 +33,9 @@ def read(studio: Studio) -> None:
         return st.session_state.get(_key(studio, name), held)
 
     studio.model = value("model", studio.model)
-    for name in ("prompt", "seed", "variations"):
+    if st.session_state.pop("prompt_left", False):  # until then the widget lags behind what the easel has sent
+        draft.prompt = value("prompt", draft.prompt)
+    for name in ("seed", "variations"):
         setattr(draft, name, value(name, getattr(draft, name)))
     chosen = {name: value(name, getattr(draft.settings, name)) for name in CONTROLS}
     chosen |= dict.fromkeys(name for name in chosen if chosen[name] in ("", AUTOMATIC))
@@ -50,19 +52,22 @@ def read(studio: Studio) -> None:
 def show(studio: Studio) -> None:
     draft = studio.draft
     with st.container(key="title"):
-        st.subheader(plain(studio.entry.name), anchor=False)
+        st.subheader(plain(studio.name), anchor=False)
     with st.container(horizontal=True, gap="xsmall"):
         for label in ("Open", "New", "Extend"):
             st.button(f"{label}…", on_click=partial(setattr, studio, "dialog", label.lower()), width="stretch")
     _reference(studio)
     hint = "What to paint, or the colours of a ground"
-    st.text_area("Prompt", draft.prompt, height=68, key=_key(studio, "prompt"), placeholder=hint)
+    left = partial(st.session_state.update, prompt_left=True)
+    st.text_area("Prompt", draft.prompt, height=68, key=_key(studio, "prompt"), on_change=left, placeholder=hint)
     _settings(studio, diffusion=False)
     counts = range(1, MAX_CANDIDATES + 1)
     key = _key(studio, "variations")
     st.segmented_control("Variations", counts, default=draft.variations, required=True, key=key, width="stretch")
     with st.popover("Advanced", width="stretch", key="advanced"), st.container(width=460):
         _advanced(studio)
+    if studio.model == "miniature":
+        st.caption("The miniature is a 64 px proof that training works. For a real painting, choose auto.")
 
 
 def _reference(studio: Studio) -> None:
@@ -74,10 +79,10 @@ def _reference(studio: Studio) -> None:
             st.image(studio.shown_reference)
             if studio.draft.settings.whole_picture:
                 st.caption("The whole picture is used.")
-            elif studio.cutting.result:
-                st.image(studio.cutting.result, output_format="PNG")
+            elif studio.cutting.shown.result:
+                st.image(studio.cutting.shown.result, output_format="PNG")
             else:
-                st.caption(plain(studio.cutting.error or "Cutting out…"))
+                st.caption(plain(studio.cutting.shown.error or "Cutting out…"))
         with st.container(horizontal=True, gap="xsmall"):
             st.button("Mark the subject", on_click=partial(setattr, studio, "dialog", "subject"), width="stretch")
             st.button("Remove", on_click=studio.pressed.append, args=[partial(studio.set_reference, None)])

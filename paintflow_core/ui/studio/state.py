@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,21 +14,23 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, Field, ValidationError
 
-from paintflow_core import images, layers, layin
+from paintflow_core import images, layers
 from paintflow_core.edit import CONTROLS, MAX_SEED, Edit, Settings
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.geometry import Box, Layer
 from paintflow_core.layin import sam
 from paintflow_core.painting import MAX_CANDIDATES, NotSaved, Painting, Step, library
-from paintflow_core.painting.steps import new_id, shrunk
-from paintflow_core.region import crop_region
+from paintflow_core.painting.painting import Unconfirmed
+from paintflow_core.painting.steps import new_id
+from paintflow_core.pipeline import installed_models
 from paintflow_core.stages import Progress, Result
 from paintflow_core.ui import worker
 from paintflow_core.ui.studio import flows
+from paintflow_core.ui.studio.cutting import Cutting, for_display
 from paintflow_core.ui.studio.drawing import LAYERS, Drawing, LayerName, Mark, rasterise
 from paintflow_core.ui.worker import Job
 
-SHOWN_SIDE = 720  # of the reference and its cut-out on the page
+TABS_REMEMBERED = 16
 
 
 class Draft(BaseModel):
@@ -37,6 +39,7 @@ class Draft(BaseModel):
     version: int = 1
     drawing: Drawing = Field(default_factory=Drawing)
     prompt: str = ""
+    model: str | None = None  # unless it is the one that every tab starts with
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
     settings: Settings = Field(default_factory=Settings)
     variations: int = Field(default=1, ge=1, le=MAX_CANDIDATES)
@@ -55,6 +58,9 @@ class Attempt:
 # By painting, so that a tab that is reloaded in the middle of an edit picks it up again.
 _attempts: dict[Path | None, Attempt] = {}
 
+# By studio, the last used last. A reloaded tab names its old studio, and gets its own work and not another tab's.
+_left: OrderedDict[str, tuple[Unconfirmed, Attempt | None]] = OrderedDict()
+
 
 class Studio:
     def __init__(self, painting: Painting, model: str) -> None:
@@ -67,16 +73,38 @@ class Studio:
         self.pressed: list[Callable[[], None]] = []  # buttons that wait for the strokes made before them
         self.revisions: Counter[str] = Counter()  # of each input, the changes that did not come from its widget
         self.attempt = _attempts.get(painting.folder)
+        self.ended: Attempt | None = None
         self.selecting: list[Job[Mark | None]] = []
+        self.exporting: list[str] = []  # the suffixes of the files that are being made
+        self.name = self.entry.name
+        self.shared = False  # whether the painter has been told of another tab
+        self._take_up_draft()
+
+    def _take_up_draft(self) -> None:
         try:
-            self.draft = Draft.model_validate(painting.draft)
+            self.draft = Draft.model_validate(self.painting.draft)
         except (ValidationError, PaintFlowError):
             self.draft = Draft()
             self.problem = "The strokes in progress were left out, because their file is damaged."
-        self.reference = painting.attachment("reference")
-        self.shown_reference = self.reference and _for_display(self.reference)
-        lasso = painting.attachment("selection")
+        if self.draft.model and self.draft.model in ("auto", *installed_models()):
+            self.model = self.draft.model
+        self.reference = self.painting.attachment("reference")
+        self.shown_reference = self.reference and for_display(self.reference)
+        lasso = self.painting.attachment("selection")
         self._cut_out(np.asarray(lasso) if lasso else self.draft.box)
+
+    def resume(self, studio_id: str, marks: list[str]) -> None:
+        """Go on from the studio that this tab had before it was reloaded, where it had drawn `marks`."""
+        if left := _left.get(studio_id):
+            work, attempt = left
+            if attempt and attempt is self.ended:  # it was finished while the tab reloaded
+                work, attempt = work._replace(candidates=self.painting.candidates, chosen=self.painting.chosen), None
+            self.attempt = attempt
+            if self.painting.resume(work):
+                self._take_up_draft()
+                self.revisions.update(["prompt", "seed", "model", "variations", *CONTROLS])
+        elif set(marks) - {mark.id for mark in self.draft.drawing.marks + self.draft.drawing.undone}:
+            self.problem = "The strokes that this tab had are gone: these are the last that any tab saved."
 
     @property
     def entry(self) -> library.Entry:
@@ -104,6 +132,12 @@ class Studio:
 
     # Each run of the page
 
+    def type_prompt(self, text: str, studio_id: str) -> None:
+        """What is in the field now, or was before a reload."""
+        if text != self.draft.prompt:
+            self.draft.prompt = text
+            self.revisions["prompt"] += studio_id != self.id
+
     def run_pressed(self) -> None:
         while self.pressed:
             self.dismiss()
@@ -124,10 +158,28 @@ class Studio:
             self.run_pressed()
         if self.attempt and self.attempt.job.finished:
             self._propose(self.attempt.job)
-        self.problem = news or self.problem
         self.draft.drawing.follow(_origin(self.painting.steps))
+        if self.cutting:
+            self.cutting.follow(self.painting.current, self.draft.drawing.marks)
+        self._save()
+        if not self.shared and self.painting.shared:
+            self.shared = True
+            self.problem = self.problem or (
+                "This painting is also being worked on in another tab. Each tab keeps its own strokes and candidates, "
+                "but only those of the tab used last are on disk."
+            )
+        self.problem = news or self.problem
+
+    def _save(self) -> None:
+        self.draft.model = None if self.model == flows.default_model() else self.model
         with self.reporting():
             self.painting.save_draft(self.draft.model_dump(mode="json", exclude_defaults=True) | {"version": 1})
+        if self.entry.folder.exists():
+            self.name = self.entry.name
+        _left.pop(self.id, None)
+        _left[self.id] = self.painting.unconfirmed, self.attempt
+        if len(_left) > TABS_REMEMBERED:
+            _left.popitem(last=False)
 
     def _catch_up(self) -> str:
         """Take up the history that another tab has saved. Returns what to tell the painter."""
@@ -184,7 +236,7 @@ class Studio:
     def _end_attempt(self) -> None:
         if _attempts.get(self.painting.folder) is self.attempt:
             _attempts.pop(self.painting.folder, None)
-        self.attempt = None
+        self.ended, self.attempt = self.attempt, None
 
     def _propose(self, job: Job[list[Result]]) -> None:
         self._end_attempt()
@@ -276,7 +328,7 @@ class Studio:
 
     def set_reference(self, picture: images.Picture | None, selection: Any = None) -> None:
         self.reference = None if picture is None else images.read_picture(picture, "reference")
-        self.shown_reference = self.reference and _for_display(self.reference)
+        self.shown_reference = self.reference and for_display(self.reference)
         with self._even_unsaved():
             self.painting.attach("reference", self.reference)
         self.set_selection(selection)
@@ -291,36 +343,27 @@ class Studio:
             self.painting.attach("selection", Image.fromarray(selection) if isinstance(selection, np.ndarray) else None)
 
     def _cut_out(self, selection: Box | np.ndarray | None) -> None:
-        """For the page to show. A sketch helps to find the subject, as it will when the edit is painted."""
-        reference, profile = self.reference, self.profile
-        canvas, marks = self.painting.current, tuple(self.draft.drawing.marks)
-        self.selection = selection if reference else None
+        self.selection = selection if self.reference else None
+        marks = self.draft.drawing.marks
+        self.cutting = self.reference and Cutting(self.reference, selection, self.painting.current, marks)
 
-        def cut(job: Job[bytes]) -> bytes:
-            assert reference
-            converted = images.in_profile(reference, profile)
-            mask, sketch = (rasterise(marks, name, canvas.size) for name in LAYERS[:2])
-            if mask and sketch:
-                region = crop_region(canvas, mask, sketch, None)
-                subject = layin.subject_of(region, Edit(reference=converted, selection=selection)) or converted
-            else:
-                subject = layin.cut_out(converted, selection)
-            subject.info = dict(converted.info)
-            return _for_display(subject)
-
-        self.cutting = worker.start_aside(cut) if reference else None
+    def export(self, suffix: str, timelapse: bool) -> bytes:
+        """Streamlit calls this between runs of the page, and would not say why it failed."""
+        self.exporting.append(suffix)
+        try:
+            return self.painting.encode(suffix, timelapse=timelapse)
+        except Exception as error:
+            self.problem = f"The export failed. {worker.explain(error)}"
+            raise
+        finally:
+            self.exporting.remove(suffix)
 
     def rescue(self) -> None:
         """Get unsaved work on disk: in its own folder if that will take it, or else as a new painting."""
         try:
             self.painting.save()
         except PaintFlowError:
-            library.create(self.painting, f"{self.entry.name} (rescued)")
-
-
-def _for_display(image: Image.Image) -> bytes:
-    """Encoded once, and not at each rerun."""
-    return images.encode(images.to_srgb(shrunk(image, SHOWN_SIDE)), "JPEG" if image.mode == "RGB" else "PNG")
+            library.create(self.painting, f"{self.name} (rescued)")
 
 
 def _origin(steps: tuple[Step, ...]) -> tuple[int, int]:

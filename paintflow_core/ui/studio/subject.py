@@ -67,14 +67,15 @@ def _show_cut_out(studio: Studio, tool: str, shapes: list[Shape], scale: float) 
                 studio.set_selection(_selection(studio.reference, tool, shapes, scale))
             st.session_state["subject_shapes"] = shapes
             assert studio.cutting
-            studio.cutting.wait()
-        problem = studio.cutting.error
+            cut = studio.cutting.shown
+            cut.wait()
+        problem = cut.error
     except PaintFlowError as error:
         problem = str(error)
     if problem:
         st.error(plain(problem))
-    elif studio.cutting and studio.cutting.result:
-        st.image(studio.cutting.result, "The cut-out", output_format="PNG")
+    elif cut.result:
+        st.image(cut.result, "The cut-out", output_format="PNG")
 
 
 def _selection(reference: Image.Image, tool: str, shapes: list[Shape], scale: float) -> Box | np.ndarray:
