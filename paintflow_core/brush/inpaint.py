@@ -72,7 +72,7 @@ def _motif(site: Site, lay_in: LayIn) -> tuple[Motif, np.ndarray]:
     colour = extended(site.colour(lay_in.colour), ramp(shape, 0.6, 0.95))
     focus = find_focus(colour, site.unit)
     if lay_in.kind not in BACKDROPS:
-        focus = np.maximum(focus, 0.85 * thin_parts(shape))
+        focus = np.maximum(focus, (0.85 - 0.5 * (site.hand.clean if site.hand else 1)) * thin_parts(shape))
     return Motif(colour, shape, focus, None if lay_in.guides is None else site.share(lay_in.guides)), opacity
 
 
@@ -86,6 +86,9 @@ def _in_scene(site: Site, hand: Hand, motif: Motif, behind: np.ndarray, kind: st
         palette = np.vstack([palette, far])
     # A few strokes on a bare canvas are not yet a palette.
     standing = min(1, 1.5 * np.count_nonzero(hand.room) / motif.alpha.sum(), 2.5 * region.painted.mean())
+    # Nor is a plain or freshly laid ground, which lacks white only for want of a white thing.
+    plain = grade(np.ptp(np.percentile(palette[:, 0], [1, 99])), 24, 12)
+    standing *= 1 - 0.65 * max(plain, hand.clean)
     motif = replace(motif, colour=toned(motif.colour, motif.alpha > 0.5, palette, looseness * standing * TONING[kind]))
     if kind == "subject":
         motif = replace(motif, colour=setting.reflected(motif, behind, 0.25 * looseness * standing))

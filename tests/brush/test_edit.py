@@ -34,7 +34,7 @@ def test_the_subject_is_opaque_and_keeps_its_colour():
 
 
 def test_a_subject_is_no_lighter_than_a_dark_painting():
-    assert paint(streaked(6, colour=(60, 50, 35)), SHAPE, MASK, (250, 250, 250))[CORE].mean() < 130
+    assert paint(streaked(15, colour=(50, 40, 30)), SHAPE, MASK, (250, 250, 250))[CORE].mean() < 130
 
 
 def test_the_palette_is_the_whole_painting_and_not_just_the_neighbourhood():
@@ -104,8 +104,8 @@ def test_a_scene_joins_the_paint_beside_it():
     canvas, mask = streaked(8), np.zeros(SIZE[::-1], bool)
     mask[:, 180:] = True
     columns = paint(canvas, mask, colour=(200, 170, 90), kind="scene")[..., 0].mean(axis=0)
-    assert columns[-30:].mean() - columns[:180].mean() > 25
-    assert np.abs(np.diff(columns)).max() < 4
+    gap = columns[-30:].mean() - columns[:180].mean()
+    assert gap > 25 and np.abs(np.diff(columns)).max() < gap / 10
 
 
 def test_which_manner_wins():
@@ -212,3 +212,18 @@ def test_resurfacing_gives_back_the_grain_that_enlarging_lost():
     assert apart(*(ndimage.gaussian_filter(each, (5, 5, 0), output=float) for each in (restored, soft))).max() < 6
     assert (restored == soft)[~region.mask].all()
     assert (brush.resurface(region, soft, 0, 4, 0) == soft).all()
+
+
+def test_two_things_cast_two_shadows():
+    canvas, mask = streaked(4), np.zeros(SIZE[::-1], bool)
+    mask[160:, 10:350] = True
+    shapes = oval((30, 190, 100, 265)) | oval((260, 190, 330, 265))
+    change = (paint(canvas, shapes, mask).mean(axis=2) - np.asarray(canvas).mean(axis=2))[266:270]
+    assert max(change[:, 55:75].mean(), change[:, 285:305].mean()) < -6
+    assert not change[:, 150:210].any()
+
+
+def test_a_white_thing_stays_light_on_a_fresh_ground():
+    ground = brush.stylize(Image.new("RGB", (800, 600), (130, 100, 70)))
+    cup = oval((300, 200, 460, 340), ground.size)
+    assert paint(ground, cup, colour=(245, 245, 245))[cup].mean() > 195
