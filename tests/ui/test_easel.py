@@ -84,6 +84,19 @@ def test_the_easel_outlives_a_moment_without_room(painter):
     assert np.array_equal(painter.seen(), before)
 
 
+def test_the_tool_and_the_zoom_outlast_a_visit_to_another_page(painter):
+    page = painter.page
+    painter.press("Sketch", "Lasso", "Actual size")
+    page.get_by_role("link", name="Gallery").click()
+    expect(page.get_by_role("heading", name="Gallery")).to_be_visible()
+    expect(painter.easel).to_have_count(0)
+    page.get_by_role("link", name="Studio").click()
+    painter.settle()
+    for name in ("Sketch", "Lasso"):
+        expect(painter.button(name)).to_have_attribute("aria-pressed", "true")
+    assert painter.easel.bounding_box()["width"] == 400
+
+
 def test_keys_in_the_prompt_are_only_letters(painter):
     painter.drag((50, 50), (90, 90))
     painter.prompt.press_sequentially("blue iris [1]")

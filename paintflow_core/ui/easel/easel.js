@@ -41,6 +41,7 @@ class Easel {
       undoneAt: 0,
       hidden: new Set(),
     });
+    this.takeUp(window.lastEasel);
     this.pointer = new Pointer(this);
     connectControls(this);
     this.resizing = new ResizeObserver(() => this.refresh());
@@ -55,7 +56,18 @@ class Easel {
     target.addEventListener(name, handler, { ...options, signal: this.listening.signal });
   }
 
+  // Streamlit makes the easel anew after a visit to another page, and now and then when runs overlap.
+  takeUp(last) {
+    if (last?.painting !== this.painting) return;
+    Object.assign(this, last.held);
+    Object.assign(this.view, last.view);
+    this.find("#colour").value = this.colour;
+  }
+
   close() {
+    const { painting, tool, layer, colour, sizes } = this;
+    const { size, scale, x, y, fitted } = this.view;
+    window.lastEasel = { painting, held: { tool, layer, colour, sizes }, view: { size, scale, x, y, fitted } };
     this.listening.abort();
     this.resizing.disconnect();
     this.link.close();
