@@ -14,6 +14,8 @@ from paintflow_core import images
 from paintflow_core.geometry import Box, Size
 from paintflow_core.painting.steps import Step
 
+FEW_SAMPLES = 4096
+
 
 @dataclass(frozen=True, eq=False)
 class Canvas:
@@ -61,12 +63,32 @@ class Canvas:
         part.info = dict(self.base.info)
         return part
 
+    def sample(self, size: Size) -> Image.Image:
+        """The pixels that Pillow's nearest-neighbour resize would pick, each from the newest step that covers it."""
+        columns, rows = (_nearest(length, count) for length, count in zip(self.size, size, strict=True))
+        picked = Image.new(self.base.mode, size, images.PRIMER)
+        wanted = np.ones(size[::-1], bool)
+        for step, (x0, y0, x1, y1) in self.placed():
+            if step is None or step.file:
+                here = wanted & np.outer((y0 <= rows) & (rows < y1), (x0 <= columns) & (columns < x1))
+                wanted &= ~here
+                for row, column in np.argwhere(here).tolist():
+                    at = int(columns[column] - x0), int(rows[row] - y0)
+                    picked.putpixel((column, row), (step.pixels if step else self.base).getpixel(at))  # type: ignore[arg-type]
+        picked.info = dict(self.base.info)
+        return picked
+
+
+def _nearest(length: int, count: int) -> np.ndarray:
+    places = Image.fromarray(np.arange(length, dtype=np.int32)[None])
+    return np.asarray(places.resize((count, 1), Image.Resampling.NEAREST))[0]
+
 
 class CanvasImage(Image.Image):
     """A Pillow image of a `Canvas`. As with an opened file, its pixels are loaded when they are first needed.
 
-    `crop` does not need them, so an edit costs its region however large the canvas. Loaded pixels are shared and
-    marked read-only, which makes Pillow copy them before anyone draws on this image.
+    `crop` and a few samples do not need them, so an edit costs its region however large the canvas. Loaded pixels are
+    shared and marked read-only, which makes Pillow copy them before anyone draws on this image.
     """
 
     def __init__(self, canvas: Canvas) -> None:
@@ -100,6 +122,12 @@ class CanvasImage(Image.Image):
             if part.overlap(self._canvas.box) == part:
                 return self._canvas.crop(part)
         return super().crop(box)
+
+    def resize(self, size: Any, resample: Any = None, *rest: Any, **options: Any) -> Image.Image:
+        few = resample == Image.Resampling.NEAREST and 0 < size[0] * size[1] <= FEW_SAMPLES and not rest and not options
+        if few and self._im is None:
+            return self._canvas.sample(size)
+        return super().resize(size, resample, *rest, **options)
 
     def __eq__(self, other: object) -> bool:
         # Pillow would call images of different classes unequal.

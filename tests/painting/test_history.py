@@ -119,6 +119,10 @@ class History(RuleBasedStateMachine):
         box = data.draw(boxes(self.canvas.size))
         assert same(self.painting.current.crop(box), self.canvas.crop(box))
 
+    @rule(size=st.tuples(st.integers(1, 32), st.integers(1, 32)))
+    def sample(self, size):
+        assert same(*(image.resize(size, Image.Resampling.NEAREST) for image in (self.painting.current, self.canvas)))
+
     @invariant()
     def matches_the_model(self):
         painting = self.painting
