@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from paintflow_core.brush import fields, ribbons
-from paintflow_core.brush.fields import blur, grade, heading, magnitude, ramp, resized, size_of, structure
+from paintflow_core.brush.fields import blur, grade, heading, magnitude, structure
 from paintflow_core.brush.hand import Hand
 from paintflow_core.brush.planning import Motif, worst_places
 from paintflow_core.brush.ribbons import CONTRAST, DONOR, FAULT, FRAME, GAIN, MEAN, SITE_COLUMNS, TINT
 from paintflow_core.brush.strokes import Borrowed, RibbonLayer
 from paintflow_core.brush.workers import in_parallel
+from paintflow_core.pixels import depth, ramp, resized, scaled, size_of
 
 BROAD = 13  # half the width of the first ribbons, in the hand's units
 RADIUS = 6.0  # each layer is searched at the size that gives its ribbons this half width
@@ -53,7 +54,7 @@ def borrow(motif: Motif, hand: Hand, course: np.ndarray, looseness: float, rng: 
 
 def _split(colour: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
     """A picture's local colour and its detail, at the size of the search."""
-    seen = resized(colour, fields.scaled(size_of(colour), scale))
+    seen = resized(colour, scaled(size_of(colour), scale))
     mean = blur(seen, 0.7 * RADIUS)
     return mean, blur(seen, 0.8) - mean
 
@@ -132,7 +133,7 @@ class _Search:
         """Sites on the motif, in the order of painting: those on edges go on top."""
         alpha, course, need = (resized(field, size_of(mean)) for field in (self.motif.alpha, self.course, need))
         near = structure(np.dstack([detail, 25 * blur(alpha, 0.7)]), 0.6 * RADIUS)
-        wanted = need * (fields.depth(alpha < 0.1) < RADIUS)
+        wanted = need * (depth(alpha < 0.1) < RADIUS)
         rows, columns = worst_places(wanted, 0.8 * np.sqrt(self.length * RADIUS), self.rng)
         order = np.argsort(near[rows, columns, 2] * self.rng.lognormal(0, 0.6, len(rows)))
         return self._sites(near / np.sqrt(near[..., 2:] + 3) + 1.5 * course, mean, rows[order], columns[order])

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from paintflow_core.geometry import Box, Size
+from paintflow_core.pixels import ramp, size_of
 
 # OpenCV's 8-bit CIELAB is the real thing times the gain, plus the offset.
 EIGHT_BIT_GAIN, EIGHT_BIT_OFFSET = np.array([[2.55, 1, 1], [0, 128, 128]], np.float32)
@@ -24,20 +25,6 @@ def to_rgb(lab: np.ndarray) -> np.ndarray:
 def to_eight_bit(lab: np.ndarray) -> np.ndarray:
     """CIELAB in the units of OpenCV's 8-bit form, still as floats."""
     return cv2.transform(lab, np.column_stack([np.diag(EIGHT_BIT_GAIN), EIGHT_BIT_OFFSET]))
-
-
-def size_of(field: np.ndarray) -> Size:
-    return field.shape[1], field.shape[0]
-
-
-def scaled(size: Size, factor: float) -> Size:
-    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
-
-
-def resized(field: np.ndarray, size: Size) -> np.ndarray:
-    if size == size_of(field):
-        return field
-    return cv2.resize(field, size, interpolation=cv2.INTER_AREA if size[0] < field.shape[1] else cv2.INTER_LINEAR)
 
 
 def blur(field: np.ndarray, sigma: float) -> np.ndarray:
@@ -64,21 +51,9 @@ def magnitude(field: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...i,...i", field, field))
 
 
-def ramp(field: np.ndarray, low: float, high: float) -> np.ndarray:
-    """0 at `low`, 1 at `high`, and smooth between."""
-    t = np.clip((field - np.float32(low)) / np.float32(high - low), 0, 1)
-    return t * t * (3 - 2 * t)
-
-
 def grade(value: SupportsFloat, low: float, high: float) -> float:
     """The `ramp` of one number."""
     return float(ramp(np.array(float(value)), low, high))
-
-
-def depth(inside: np.ndarray) -> np.ndarray:
-    """How far each pixel of `inside` lies from the nearest one outside. The array's border is no edge."""
-    far = cv2.distanceTransform(inside.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
-    return np.minimum(far, sum(inside.shape))
 
 
 def noise(size: Size, sigma: float, rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from skimage import data, feature
 
-from paintflow_core.brush.fields import blur, depth, magnitude, ramp, resized, scaled, size_of, structure
+from paintflow_core.brush.fields import blur, magnitude, structure
+from paintflow_core.pixels import depth, ramp, resized, scaled, size_of
 
 SEARCH_SIDE = 240  # faces are sought at this size, down to a tenth of it
 

@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 
 from paintflow_core.brush import fields
-from paintflow_core.brush.fields import blur, coherence, grade, magnitude, resized, scaled, size_of, structure
+from paintflow_core.brush.fields import blur, coherence, grade, magnitude, structure
 from paintflow_core.brush.manners import NAMED, Manner
 from paintflow_core.geometry import Size
+from paintflow_core.pixels import depth, resized, scaled, size_of
 
 USUAL_SIDE = 1100  # the sizes in this package were chosen on whole paintings about this many pixels across
 MARGIN = 5  # pixels of the usual size beside a mask or bare canvas, which say nothing of the hand
@@ -76,7 +77,7 @@ def read_hand(paint: np.ndarray, usable: np.ndarray, unit: float, scale: float) 
     Medians tell brushwork, which is everywhere, from the edges of the things depicted, which are few.
     """
     size, unit = scaled(size_of(paint), scale), unit * scale
-    room = fields.depth(np.pad(resized(usable.astype(np.uint8) * 255, size) == 255, 1))[1:-1, 1:-1]
+    room = depth(np.pad(resized(usable.astype(np.uint8) * 255, size) == 255, 1))[1:-1, 1:-1]
     if np.count_nonzero(room > max(3, 2 * MARGIN * unit)) < (24 * unit) ** 2:
         return None
     lab = fields.to_lab(resized(paint, size))

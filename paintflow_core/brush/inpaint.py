@@ -11,7 +11,7 @@ from PIL import Image
 from paintflow_core.brush import setting
 from paintflow_core.brush.borrowing import borrow
 from paintflow_core.brush.composing import in_hand, in_manner
-from paintflow_core.brush.fields import blur, extended, grade, ramp, seen_through, size_of, to_lab
+from paintflow_core.brush.fields import blur, extended, grade, seen_through, to_lab
 from paintflow_core.brush.focus import find_focus, thin_parts
 from paintflow_core.brush.hand import Hand
 from paintflow_core.brush.palette import toned
@@ -20,6 +20,7 @@ from paintflow_core.brush.strokes import Plan
 from paintflow_core.brush.worksite import Site
 from paintflow_core.edit import Settings
 from paintflow_core.geometry import Box
+from paintflow_core.pixels import ramp, size_of
 from paintflow_core.stages import LayIn, Region, Report, share_of, unreported
 
 BACKDROPS = ("scene", "ground")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from paintflow_core.brush.fields import magnitude, ramp
+from paintflow_core.brush.fields import magnitude
+from paintflow_core.pixels import ramp
 
 STEPS = 11  # along each axis of the table of colours
 

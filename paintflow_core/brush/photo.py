@@ -9,7 +9,7 @@ from PIL import Image
 
 from paintflow_core import images
 from paintflow_core.brush.composing import in_hand, in_manner
-from paintflow_core.brush.fields import resized, scaled, to_lab
+from paintflow_core.brush.fields import to_lab
 from paintflow_core.brush.focus import find_focus
 from paintflow_core.brush.hand import Hand, read_hand, unit_of
 from paintflow_core.brush.palette import toned
@@ -20,6 +20,7 @@ from paintflow_core.edit import CONTROLS, SEED
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.geometry import Size
 from paintflow_core.images import Picture
+from paintflow_core.pixels import resized, scaled
 from paintflow_core.stages import Report, share_of, unreported
 
 LIKE_ENLARGED = 1.3  # a borrowed hand has no original beside it, and shows better a little larger than life

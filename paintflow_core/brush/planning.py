@@ -10,12 +10,13 @@ from PIL import Image
 
 from paintflow_core.brush import fields
 from paintflow_core.brush.bristles import COVER
-from paintflow_core.brush.fields import blur, heading, magnitude, noise, ramp, resized, scaled, size_of, structure
+from paintflow_core.brush.fields import blur, heading, magnitude, noise, structure
 from paintflow_core.brush.manners import Manner
 from paintflow_core.brush.rendering import TILE, Surface, tiles
 from paintflow_core.brush.strokes import CARRIED, DRYNESS, LOADED, RADIUS, THICKNESS, Plan, Strokes
 from paintflow_core.brush.tracing import trace
 from paintflow_core.brush.workers import in_parallel
+from paintflow_core.pixels import ramp, resized, scaled, size_of
 from paintflow_core.stages import Report
 
 EDGE = 60.0  # leaving the subject counts as a colour difference of this much

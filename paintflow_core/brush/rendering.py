@@ -12,11 +12,12 @@ from numpy import float32 as f32
 
 from paintflow_core.brush import bristles, fields, ribbons
 from paintflow_core.brush.bristles import BARE, CHANNELS, COVER, HEIGHT
-from paintflow_core.brush.fields import blur, grade, magnitude, ramp, resized, seen_through, size_of
+from paintflow_core.brush.fields import blur, grade, magnitude, seen_through
 from paintflow_core.brush.strokes import Borrowed, Plan, Strokes
 from paintflow_core.brush.workers import in_parallel
 from paintflow_core.geometry import Box, Size
 from paintflow_core.images import PRIMER
+from paintflow_core.pixels import ramp, resized, scaled, size_of
 from paintflow_core.stages import Report, unreported
 
 TILE = 256
@@ -114,7 +115,7 @@ class Surface:
 def _source(plan: Plan, size: Size) -> np.ndarray:
     """The borrowed painting in 8-bit CIELAB, no finer than a rendering at `size` can show."""
     assert plan.borrowed
-    paint, shown = plan.borrowed.paint, fields.scaled(plan.borrowed.size, max(size) / max(plan.size))
+    paint, shown = plan.borrowed.paint, scaled(plan.borrowed.size, max(size) / max(plan.size))
     return cv2.cvtColor(resized(paint, shown) if shown[0] < 0.9 * paint.shape[1] else paint, cv2.COLOR_RGB2Lab)
 
 

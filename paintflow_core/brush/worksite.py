@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paintflow_core.brush.fields import blur, magnitude, resized, scaled, seen_through, size_of, to_lab, to_rgb
+from paintflow_core.brush.fields import blur, magnitude, seen_through, to_lab, to_rgb
 from paintflow_core.brush.hand import Hand, read_hand, unit_of
 from paintflow_core.brush.rendering import APRON, render_tiles
 from paintflow_core.brush.strokes import Plan
 from paintflow_core.geometry import Box, Size
+from paintflow_core.pixels import resized, scaled, size_of
 from paintflow_core.stages import Region, Report
 
 DETAIL = 320  # however fine the scan, a small mask is planned at this many pixels, or at its own size

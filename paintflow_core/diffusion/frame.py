@@ -12,6 +12,7 @@ from PIL import Image
 from skimage.morphology import skeletonize
 
 from paintflow_core.geometry import Box, Size
+from paintflow_core.pixels import depth
 from paintflow_core.stages import Region
 
 # In eighths of the model's side. Few shapes, since a GPU prepares each one anew; none so long that the subject doubles.
@@ -76,9 +77,9 @@ class Frame:
             return None
         part = box.grown(1, self.inner.size).slices
         # What is too thick for a line is a filled shape, and is given as its outline.
-        radius, depth = self.side // 16, _depth(drawn[part])
-        filled = drawn[part] & _near(depth > radius, radius + 1)
-        drawn[part] = skeletonize(drawn[part] & ~filled) | (filled & (depth <= 1))
+        radius, inward = self.side // 16, depth(drawn[part])
+        filled = drawn[part] & _near(inward > radius, radius + 1)
+        drawn[part] = skeletonize(drawn[part] & ~filled) | (filled & (inward <= 1))
         width = max(1, self.side // 128)
         lines = cv2.dilate(drawn.view(np.uint8), np.ones((width, width), np.uint8)) > 0
         lines = self._padded(lines, "constant") & _near(self.mask, 2 * width)
@@ -156,11 +157,6 @@ def _pooled(layer: np.ndarray, size: Size) -> np.ndarray:
     for axis, length in ((1, size[0]), (0, size[1])):
         layer = np.logical_or.reduceat(layer, np.arange(length) * layer.shape[axis] // length, axis)
     return np.ascontiguousarray(layer)
-
-
-def _depth(layer: np.ndarray) -> np.ndarray:
-    """Each marked pixel's distance from the nearest unmarked one."""
-    return cv2.distanceTransform(layer.view(np.uint8), cv2.DIST_L2, 5)
 
 
 def _near(layer: np.ndarray, reach: int) -> np.ndarray:

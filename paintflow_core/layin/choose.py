@@ -15,10 +15,11 @@ from paintflow_core.images import flatten
 from paintflow_core.layin.cutout import Selection, is_cut_out
 from paintflow_core.layin.fill import fill
 from paintflow_core.layin.ground import MOST_BANDS, ground
-from paintflow_core.layin.rasters import box_of, size_of
+from paintflow_core.layin.rasters import box_of
 from paintflow_core.layin.shapes import shapes
 from paintflow_core.layin.subject import cut_for, figures, placed, tinted
 from paintflow_core.layin.words import Words, read_words
+from paintflow_core.pixels import size_of
 from paintflow_core.stages import LayIn, Region
 
 MOST_QUOTED = 8  # words, in a note

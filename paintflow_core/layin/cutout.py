@@ -11,21 +11,9 @@ from paintflow_core.geometry import Box, Size
 from paintflow_core.images import flatten
 from paintflow_core.layin.guess import edge_support, find_subject, main_part, without_false_holes
 from paintflow_core.layin.match import contour
-from paintflow_core.layin.rasters import (
-    blurred,
-    box_of,
-    cropped,
-    grown,
-    parts,
-    resized,
-    scaled,
-    signed_depth,
-    size_of,
-    smoothstep,
-    solid,
-    to_bytes,
-)
+from paintflow_core.layin.rasters import blurred, box_of, cropped, grown, parts, signed_depth, solid, to_bytes
 from paintflow_core.layin.segment import Photo, cut, odds, read_photo
+from paintflow_core.pixels import ramp, resized, scaled, size_of
 
 Selection = Box | np.ndarray | None
 
@@ -79,7 +67,7 @@ def subject_in(reference: Image.Image, selection: Selection, outline: np.ndarray
         alpha = resized(marked[place.slices], subject.size) * np.asarray(subject)[..., 3] / 255
         alpha *= resized(area[tight.slices], subject.size) > 0
     else:
-        alpha = smoothstep(resized(area[tight.slices], subject.size), 0.35, 0.75)
+        alpha = ramp(resized(area[tight.slices], subject.size), 0.35, 0.75)
     subject.putalpha(Image.fromarray(to_bytes(alpha * 255)))
     return subject
 

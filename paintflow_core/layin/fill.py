@@ -12,7 +12,8 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from paintflow_core.layin.patches import REACH, STRIDE, carry_across, improve, vote
-from paintflow_core.layin.rasters import bled, blurred, box_of, depth, lab, resized, rgb, scaled, size_of, to_bytes
+from paintflow_core.layin.rasters import bled, blurred, box_of, lab, rgb, to_bytes
+from paintflow_core.pixels import depth, resized, scaled, size_of
 
 DEEPEST = 100  # a deeper hole is matched on a smaller copy
 SHALLOWEST = 20  # the coarsest level is the first on which the hole is no deeper than this

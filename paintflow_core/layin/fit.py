@@ -11,8 +11,9 @@ from paintflow_core.geometry import Box
 from paintflow_core.layin.cutout import body_of
 from paintflow_core.layin.match import Match, contour, match, moved
 from paintflow_core.layin.outline import working_copy
-from paintflow_core.layin.rasters import bled, closed, depth, grown, resized, scaled, size_of, to_bytes
+from paintflow_core.layin.rasters import bled, closed, grown, to_bytes
 from paintflow_core.layin.warp import Anchors, bent, landings, read_shifts
+from paintflow_core.pixels import depth, resized, scaled, size_of
 
 ALL_PARTS = 0.002  # the `least` at which even a balloon's basket counts
 UNLIKE = 0.52  # the cost of a match past which bending would only disfigure the subject

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from paintflow_core.geometry import Size
-from paintflow_core.layin.rasters import noise, resized, rgb, scaled, smoothstep
+from paintflow_core.layin.rasters import noise, rgb
 from paintflow_core.layin.words import Colour
+from paintflow_core.pixels import ramp, resized, scaled
 
 SIDE = 512  # a ground has nothing finer than this can hold
 MOST_BANDS = 8
@@ -32,7 +33,7 @@ def ground(colours: Sequence[Colour], size: Size, rng: np.random.Generator) -> n
             waver, softness = _meeting(colours[n - 1], colour)
             line = (down - top) / height + waver * noise(small, (1.5 * wide, 1), rng)
             line += 0.22 * softness * noise(small, (2 * wide, 14), rng)
-            cover = smoothstep(line, -softness, softness)
+            cover = ramp(line, -softness, softness)
         picture += cover[..., None] * (band - picture)
     return resized(rgb(picture), size)
 

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from paintflow_core.layin.match import POINTS, contour, unlikeness
-from paintflow_core.layin.rasters import blurred, box_of, depth, grown, overlap, parts, signed_depth, solid
+from paintflow_core.layin.rasters import blurred, box_of, grown, overlap, parts, signed_depth, solid
 from paintflow_core.layin.seek import Sighting, sightings
 from paintflow_core.layin.segment import DIRECTIONS, Photo, barrier, cut, odds
+from paintflow_core.pixels import depth
 
 _ROUND = np.linspace(0, 2 * np.pi, POINTS, endpoint=False)
 CIRCLE = 100 * np.column_stack([np.cos(_ROUND), -np.sin(_ROUND)])

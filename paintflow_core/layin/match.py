@@ -9,7 +9,8 @@ from numba import njit
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.distance import cdist
 
-from paintflow_core.layin.rasters import closed, depth, parts
+from paintflow_core.layin.rasters import closed, parts
+from paintflow_core.pixels import depth
 
 POINTS = 128
 MOST_STRETCH = 1.6  # of the proportions, by the pose alone

@@ -9,7 +9,8 @@ from skimage.morphology import skeletonize
 from skimage.segmentation import watershed
 
 from paintflow_core.geometry import Box, Size
-from paintflow_core.layin.rasters import box_of, cropped, depth, grown, laid, parts, resized, scaled, size_of, solid
+from paintflow_core.layin.rasters import box_of, cropped, grown, laid, parts, solid
+from paintflow_core.pixels import depth, resized, scaled, size_of
 
 SIDE = 256  # a sketch is read at this size, whatever its own
 MARGIN = 24

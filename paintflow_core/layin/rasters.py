@@ -4,24 +4,9 @@ import cv2
 import numpy as np
 
 from paintflow_core.geometry import Box, Layer, Size
+from paintflow_core.pixels import depth, resized, size_of
 
 _LAB_ZERO, _LAB_UNIT = np.array([[0, 128, 128], [2.55, 1, 1]], np.float32)  # in OpenCV's eight bits
-
-
-def size_of(picture: np.ndarray) -> Size:
-    return picture.shape[1], picture.shape[0]
-
-
-def scaled(size: Size, scale: float) -> Size:
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-
-
-def resized(picture: np.ndarray, size: Size) -> np.ndarray:
-    """Averaged on the way down and smooth on the way up. A bool array comes back as coverage in [0, 1]."""
-    if picture.dtype == bool:
-        return resized(picture * np.uint8(255), size).astype(np.float32) / 255
-    shrinking = size[0] * size[1] < picture.shape[0] * picture.shape[1]
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
 
 
 def blurred(picture: np.ndarray, sigma: float) -> np.ndarray:
@@ -33,11 +18,6 @@ def box_of(marked: np.ndarray) -> Box:
     box = Box.around(marked)
     assert box
     return box
-
-
-def depth(area: np.ndarray) -> np.ndarray:
-    """Each pixel's distance to the nearest pixel outside `area`."""
-    return cv2.distanceTransform(area.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
 
 
 def signed_depth(area: np.ndarray) -> np.ndarray:
@@ -110,11 +90,6 @@ def noise(size: Size, cells: tuple[float, float], rng: np.random.Generator) -> n
         bumps = rng.standard_normal([int(n * octave) + 2 for n in cells[::-1]], np.float32)
         total += weight * cv2.resize(bumps, size, interpolation=cv2.INTER_CUBIC)
     return total
-
-
-def smoothstep(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    share = np.clip((values - low) / (high - low), 0, 1)
-    return share * share * (3 - 2 * share)
 
 
 def laid(picture: np.ndarray, box: Box, size: Size) -> np.ndarray:

@@ -19,7 +19,8 @@ from paintflow_core.errors import PaintFlowError
 from paintflow_core.geometry import Size
 from paintflow_core.images import flatten
 from paintflow_core.layin.guess import without_false_holes
-from paintflow_core.layin.rasters import lab, parts, resized, scaled
+from paintflow_core.layin.rasters import lab, parts
+from paintflow_core.pixels import resized, scaled
 
 if TYPE_CHECKING:
     import torch

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 from numba import njit
 
-from paintflow_core.layin.rasters import blurred, lab, resized, scaled, size_of
+from paintflow_core.layin.rasters import blurred, lab
+from paintflow_core.pixels import resized, scaled, size_of
 
 SWATCHES = 128
 DIRECTIONS = 8

@@ -6,23 +6,8 @@ import cv2
 import numpy as np
 
 from paintflow_core.layin.outline import Outline, read_outline, working_copy
-from paintflow_core.layin.rasters import (
-    bled,
-    blurred,
-    box_of,
-    cropped,
-    depth,
-    grown,
-    lab,
-    laid,
-    noise,
-    over,
-    resized,
-    rgb,
-    size_of,
-    smoothstep,
-    to_bytes,
-)
+from paintflow_core.layin.rasters import bled, blurred, box_of, cropped, grown, lab, laid, noise, over, rgb, to_bytes
+from paintflow_core.pixels import depth, ramp, resized, size_of
 from paintflow_core.stages import Region
 
 WIDEST_GAP = 0.22  # of a shape's edge; a line that leaves more open than this stays a line
@@ -62,7 +47,7 @@ def _outlined(
 
     # The shapes' edges are smoothed at working size and cut at full size; open lines stay as they were drawn.
     edge = min(0.5, 0.4 / outline.scale)
-    alpha = smoothstep(outline.on_region(blurred(outline.enclosed, 1.0), size), 0.5 - edge, 0.5 + edge)
+    alpha = ramp(outline.on_region(blurred(outline.enclosed, 1.0), size), 0.5 - edge, 0.5 + edge)
     lines = sketch & (outline.on_region(grown(outline.open_lines, 1.5), size) > 0)
     alpha = np.maximum(alpha, np.minimum(2.2 * blurred(lines, max(0.7, outline.scale / 2)), 1))
     picture = np.dstack([outline.on_region(rgb(colour), size), to_bytes(alpha * 255)])
@@ -136,7 +121,7 @@ def _shading(body: np.ndarray) -> np.ndarray:
     thickness = blurred(cv2.dilate(inward, None, iterations=round(0.6 * float(inward.max())) + 1), 4)
     height = np.sqrt(inward * np.maximum(2 * thickness - inward, 0))
     soft = blurred(height, 1 + 0.2 * float(inward.max()))
-    height += smoothstep(inward, 0, 0.5 * float(inward.max()) + 1) * (soft - height)
+    height += ramp(inward, 0, 0.5 * float(inward.max()) + 1) * (soft - height)
     across, down = (cv2.Sobel(height, -1, dx, 1 - dx) / 8 for dx in (1, 0))
     facing = (LIGHT[2] - across * LIGHT[0] - down * LIGHT[1]) / np.sqrt(1 + across**2 + down**2)
     reflected = 0.7 * np.maximum(-facing - 0.05, 0)  # light thrown back into the far side of the shadow

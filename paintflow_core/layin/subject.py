@@ -11,21 +11,8 @@ from paintflow_core.layin.cutout import Selection, subject_in
 from paintflow_core.layin.fit import Figure, into_mask, onto_outline
 from paintflow_core.layin.match import contour
 from paintflow_core.layin.outline import read_outline
-from paintflow_core.layin.rasters import (
-    bled,
-    blurred,
-    box_of,
-    grown,
-    lab,
-    laid,
-    over,
-    parts,
-    resized,
-    rgb,
-    scaled,
-    size_of,
-    solid,
-)
+from paintflow_core.layin.rasters import bled, blurred, box_of, grown, lab, laid, over, parts, rgb, solid
+from paintflow_core.pixels import resized, scaled, size_of
 from paintflow_core.stages import Region
 
 WIDEST_GAP = 0.45  # of an outline: a subject is there to be painted even if its whole underside was left undrawn
