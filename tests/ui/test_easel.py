@@ -105,6 +105,20 @@ def test_keys_in_the_prompt_are_only_letters(painter):
     assert 0 < painter.layer("mask").mean() < 0.1
 
 
+def test_each_import_takes_its_own_file(painter):
+    """Straight after one another, while the browser still remembers the last upload."""
+    rows = {"Mask": (20, 100, 180), "Sketch": (60, 140, 220)}
+    for pair in zip(*rows.values(), strict=True):
+        for name, row in zip(rows, pair, strict=True):
+            line = Image.new("L", (400, 300))
+            line.paste(255, (50, row, 350, row + 4))
+            painter.press(name, "Import layer")
+            painter.upload(as_upload(line))
+            expect(painter.dialog).to_have_count(0)
+    for name, own in rows.items():
+        assert np.flatnonzero(painter.layer(name.lower())[::4, 200]).tolist() == [row // 4 for row in own]
+
+
 def test_imported_layers_can_be_edited(painter):
     mask, sketch = Image.new("L", (800, 600)), Image.new("L", (400, 300), 255)
     ImageDraw.Draw(mask).rectangle((200, 200, 599, 399), 255)

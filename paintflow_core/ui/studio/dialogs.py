@@ -94,8 +94,11 @@ def _extend(studio: Studio) -> None:
 
 
 def _import(studio: Studio, name: LayerName) -> None:
-    upload = st.file_uploader("A picture of the canvas's shape, at any size")
+    # A new widget each time: the browser may still hold the last import's file, and would send it again.
+    key = f"import-{name}-{studio.id}-{studio.revisions['import']}"
+    upload = st.file_uploader("A picture of the canvas's shape, at any size", key=key)
     st.caption(f"{LAYER_HINTS[name]} It is added to what you have drawn, and can be edited and undone.")
     if upload:
         with _finishing(studio, "Reading…"):
             studio.import_layer(name, upload)
+            studio.revisions["import"] += 1
