@@ -58,7 +58,7 @@ def seated(
     opacity = opacity * np.maximum(ramp(free, 0.5, 3), motif.alpha)
     sturdy = ramp(blur(motif.alpha, 3 * max(1, site.unit)), 0.24, 0.45)  # an edge may break, but not a mast or a leg
     heights = (region.box.y0 + site.box.y0 + np.arange(site.size[1] + 1) * site.zoom) / region.canvas_size[1]
-    shade = _shadows(motif, heights, site.unit, rng) if hand and settings.shadow else None
+    shade = _shadows(motif, heights, hand, rng) if hand and settings.shadow else None
     if hand and shade is not None:
         shade *= ramp(free, 0.5, 7 * site.unit) * site.share(region.painted)
         # The shadow is a pigment of the painter's, darker and cooler than the ground, whose strokes show through it.
@@ -120,18 +120,18 @@ def outline(motif: Motif, behind: np.ndarray, hand: Hand, looseness: float, rng:
     return strokes[(weight.mean(axis=1) > rng.uniform(0.15, 1.25, count)) & (room.mean(axis=1) > 0.1)]
 
 
-def _shadows(motif: Motif, heights: np.ndarray, unit: float, rng: np.random.Generator) -> np.ndarray | None:
+def _shadows(motif: Motif, heights: np.ndarray, hand: Hand, rng: np.random.Generator) -> np.ndarray | None:
     """From 0 to 1, or None if all is in the air. `heights` is how far down the canvas each row lies."""
     # Things that stand apart each have their own, but a hoof that has come loose is no thing.
-    _, parts = cv2.connectedComponents((depth(motif.alpha <= 0.5) < 3 * max(1, unit)).view(np.uint8))
+    _, parts = cv2.connectedComponents((depth(motif.alpha <= 0.5) < 3 * max(1, hand.unit)).view(np.uint8))
     areas = np.bincount(parts.ravel(), motif.alpha.ravel())[1:]
     things = [part + 1 for part in np.argsort(-areas)[:MOST_SHADOWS] if areas[part] > 0.03 * areas.max()]
-    each = (_shadow(replace(motif, alpha=motif.alpha * (parts == thing)), heights, unit, rng) for thing in things)
+    each = (_shadow(replace(motif, alpha=motif.alpha * (parts == thing)), heights, hand, rng) for thing in things)
     shades = [shade for shade in each if shade is not None]
     return np.max(shades, axis=0) if shades else None
 
 
-def _shadow(motif: Motif, heights: np.ndarray, unit: float, rng: np.random.Generator) -> np.ndarray | None:
+def _shadow(motif: Motif, heights: np.ndarray, hand: Hand, rng: np.random.Generator) -> np.ndarray | None:
     inside = motif.alpha > 0.5
     box = Box.around(inside)
     if box is None:
@@ -158,8 +158,8 @@ def _shadow(motif: Motif, heights: np.ndarray, unit: float, rng: np.random.Gener
     across = x - (left + right) / 2 + 0.05 * width * lit_from
     down = y - np.percentile(lowest[feet], 65) - slope * across + 0.15 * half_height
     pool = np.hypot(across / half_width, down / half_height).astype(np.float32)
-    streaks = resized(noise((max(1, size[0] // 6), size[1]), 1.3 * unit, rng), size)
-    pool = ramp(pool + 0.16 * streaks, 1.2, 0.45)
+    streaks = resized(noise((max(1, size[0] // 6), size[1]), 1.3 * hand.unit, rng), size)
+    pool = ramp(pool + 0.16 * grade(hand.contrast, 0.1, 1.2) * streaks, 1.2, 0.45)  # a glaze has a soft shadow
 
     sunk = np.roll(motif.alpha, round(0.012 * height) + 1, axis=0) * ramp(y, 0.84 * height, 0.95 * height)
     contact = ramp(blur(sunk, 0.012 * height + 0.5), 0, 0.7)
