@@ -164,7 +164,7 @@ def set_up(painter, folder, size, inputs):
     if "mask" in inputs:
         painter.open(folder / "canvas.jpg")
     else:
-        painter.press("New")
+        painter.press("New…")
         for side, pixels in zip(("Width", "Height"), size, strict=True):
             painter.dialog.get_by_role("spinbutton", name=side).fill(str(pixels))
         painter.switch(lambda: painter.press("Create"))
