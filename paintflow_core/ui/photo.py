@@ -134,7 +134,7 @@ def _bar(table: Table) -> None:
             st.space("stretch")
             name = f"{oil.photo.name} in oils"
             if view == "Strokes" and oil.replay:
-                _download("Download replay", oil.replay, library.file_name(name, ".webp"))
+                _download("Download replay", partial(bytes, oil.replay), library.file_name(name, ".webp"))
             _download("Download PNG", partial(images.encode, oil.image), library.file_name(name, ".png"))
             if st.button("Open in the studio", icon=":material/brush:"):
                 _go_on(table, oil.image, name)
@@ -157,10 +157,8 @@ def _picture(table: Table) -> None:
             st.html("<p class='empty'>Add a photograph to begin.</p>")
 
 
-def _download(label: str, data: bytes | Callable[[], bytes], name: str) -> None:
-    st.download_button(
-        label, data, name, f"image/{Path(name).suffix[1:]}", on_click="ignore", icon=":material/download:"
-    )
+def _download(label: str, make: Callable[[], bytes], name: str) -> None:
+    download_button(label, make, name, f"image/{Path(name).suffix[1:]}", icon=":material/download:")
 
 
 def _go_on(table: Table, image: Image.Image, name: str) -> None:

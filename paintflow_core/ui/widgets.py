@@ -1,11 +1,16 @@
 """Pieces that more than one page uses."""
 
+from collections.abc import Callable
+from itertools import cycle
 from typing import Any
 
 import streamlit as st
+from streamlit import runtime
 
 from paintflow_core.ui.text import plain
 from paintflow_core.ui.worker import Job
+
+_SHELVES = cycle(range(4))  # for the latest downloads, of all tabs
 
 
 @st.fragment(run_every=0.25)
@@ -16,3 +21,15 @@ def watch(job: Job[Any], key: str = "job") -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.progress(min(1.0, max(0.0, job.progress.done)), plain(job.progress.stage))
         st.button("Cancel", key=f"cancel-{key}", on_click=job.cancel.set, disabled=job.cancel.is_set())
+
+
+def download_button(label: str, make: Callable[[], bytes], name: str, mime: str, **look: Any) -> None:
+    """The file is made when it is asked for."""
+
+    def kept() -> bytes:
+        # Streamlit drops such a file after two runs of any page, and a polling easel can be quicker than the browser.
+        data = make()
+        runtime.get_instance().media_file_mgr.add(data, mime, f"download-{next(_SHELVES)}", name, True)
+        return data
+
+    st.download_button(label, kept, name, mime, on_click="ignore", **look)

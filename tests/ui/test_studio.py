@@ -269,6 +269,14 @@ def test_exports(page, server):
         assert film.format == format.upper() and film.n_frames > 1
 
 
+def test_an_export_waits_for_a_slow_browser(painter):
+    address = painter.download().url
+    for y in (20, 40, 60):
+        painter.drag((300, y), (350, y))
+        painter.settle()
+    assert np.array_equal(Image.open(io.BytesIO(painter.page.request.get(address).body())), meadow())
+
+
 def test_uploads_are_read_by_their_contents(painter):
     layered = {"name": "層.ORA", "mimeType": "", "buffer": Painting.from_image(meadow((200, 160))).encode("ora")}
     deep = io.BytesIO()

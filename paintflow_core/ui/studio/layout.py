@@ -16,6 +16,7 @@ from paintflow_core.ui.studio.exchange import Exchange
 from paintflow_core.ui.studio.opening import exchange_of_tab
 from paintflow_core.ui.studio.state import Studio
 from paintflow_core.ui.text import plain
+from paintflow_core.ui.widgets import download_button
 from paintflow_core.ui.worker import Job
 
 EXPORTS = {  # label: suffix, media type, and whether it is a time-lapse
@@ -106,10 +107,9 @@ def _actions(studio: Studio) -> None:
 
 
 def _download(studio: Studio, label: str, suffix: str, mime: str, timelapse: bool, **look: Any) -> None:
-    """The file is made when it is asked for."""
     encode = partial(studio.export, suffix, timelapse)
     name = library.file_name(studio.name, f".{suffix}")
-    st.download_button(label, encode, name, mime, key=f"download-{suffix}", on_click="ignore", **look)
+    download_button(label, encode, name, mime, key=f"download-{suffix}", **look)
 
 
 def _notices(studio: Studio) -> None:
