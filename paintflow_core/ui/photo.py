@@ -158,7 +158,7 @@ def _picture(table: Table) -> None:
 
 
 def _download(label: str, make: Callable[[], bytes], name: str) -> None:
-    download_button(label, make, name, f"image/{Path(name).suffix[1:]}", icon=":material/download:")
+    widgets.download_button(label, make, name, f"image/{Path(name).suffix[1:]}", icon=":material/download:")
 
 
 def _go_on(table: Table, image: Image.Image, name: str) -> None:
