@@ -171,6 +171,6 @@ def quietly() -> Iterator[None]:
             restore.callback(log.set_verbosity, log.get_verbosity())
             if log.is_progress_bar_enabled():
                 restore.callback(log.enable_progress_bar)
-            log.set_verbosity_error()
+            log.set_verbosity(log.CRITICAL)
             log.disable_progress_bar()
         yield
