@@ -74,9 +74,22 @@ def _run(stage: Network, layer: Callable[..., Tensor], *inputs: Any) -> Tensor:
 
 
 def _resnet(block: Network, features: Tensor, time: Tensor) -> Tensor:
-    change = block.conv1(functional.silu(block.norm1(features))) + block.time_emb_proj(time)[:, :, None, None]
-    change = block.conv2(block.dropout(functional.silu(block.norm2(change))))
+    change = _convolve(block.conv1, functional.silu(block.norm1(features)))
+    change = change + block.time_emb_proj(time)[:, :, None, None]
+    change = _convolve(block.conv2, block.dropout(functional.silu(block.norm2(change))))
     return change + (features if block.conv_shortcut is None else block.conv_shortcut(features))
+
+
+def _convolve(layer: Network, features: Tensor) -> Tensor:
+    """A 3x3 convolution. On a CPU torch copies the weights at each call, which deep down costs more than the sums.
+
+    There the patches are copied instead, and the convolution is one matrix product.
+    """
+    if not features.is_cpu or torch.is_grad_enabled() or features[:, 0].numel() > layer.out_channels / 2:
+        return layer(features)
+    patches = functional.pad(features, (1, 1, 1, 1)).unfold(2, 3, 1).unfold(3, 3, 1).permute(0, 2, 3, 4, 5, 1)
+    weight = layer.weight.permute(0, 2, 3, 1).flatten(1)
+    return functional.linear(patches.flatten(3), weight, layer.bias).permute(0, 3, 1, 2)
 
 
 def _transformer(model: Network, features: Tensor, memory: Memory) -> Tensor:

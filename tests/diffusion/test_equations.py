@@ -10,7 +10,7 @@ from paintflow_core.diffusion.attention import adain, attend, fuse
 from paintflow_core.diffusion.conditions import join_channels, patch_features
 from paintflow_core.diffusion.denoiser import Denoiser, text_memory
 from paintflow_core.diffusion.sampler import guide
-from paintflow_core.diffusion.unet import cross_attentions
+from paintflow_core.diffusion.unet import _convolve, cross_attentions
 from tests.diffusion.standins import Maker
 
 
@@ -121,3 +121,12 @@ def test_training_starts_as_the_base_and_reaches_every_weight_but_the_texts(chec
         name for name, _ in denoiser.named_parameters() if "attn2.to_k" in name or "attn2.to_v" in name
     }
     assert denoiser.unet.conv_in.weight.grad[:, 9].abs().min() > 0
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_a_deep_convolution_as_a_matrix_product_is_the_same_convolution(layout):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(24, 96, 3, padding=1).to(memory_format=layout)
+    features = torch.randn(2, 24, 3, 5).contiguous(memory_format=layout)
+    with torch.no_grad():
+        torch.testing.assert_close(_convolve(layer, features), layer(features))
