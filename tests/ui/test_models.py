@@ -13,7 +13,7 @@ from paintflow_core.ui import navigation
 
 remedy = "This build of torch cannot use your *RTX 4090*: run `{COMMAND}`, then start PaintFlow again."
 devices.best_device = lambda: devices.Device("cpu", "CPU", remedy)
-navigation.show("models")
+navigation.run()
 """
 
 
