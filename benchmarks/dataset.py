@@ -18,7 +18,7 @@ from skimage import data
 from paintflow_core.brush import stylize
 from paintflow_core.dataset import edges, masks
 from paintflow_core.dataset.build import build
-from paintflow_core.dataset.crew import Crew, own_cores
+from paintflow_core.dataset.crew import Crew
 from paintflow_core.dataset.pairs import make_pairs
 from paintflow_core.dataset.recipe import Recipe
 from paintflow_core.dataset.scenes import set_scene
@@ -27,6 +27,7 @@ from paintflow_core.dataset.subjects import by_rules
 from paintflow_core.edit import MANNERS
 from paintflow_core.training.config import read_config
 from paintflow_core.training.views import view
+from paintflow_core.workers import own_cores
 
 BUDGET = 1.5  # CPU-seconds a sample for rendering, edges and masks from alpha
 

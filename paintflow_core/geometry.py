@@ -1,13 +1,28 @@
-"""Boxes and layers. Coordinates are pixels, x to the right and y down, with the far edges excluded."""
+"""Sizes, boxes and layers. Coordinates are pixels, x to the right and y down, with the far edges excluded."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 Size = tuple[int, int]  # width, height, as Pillow has it
+
+
+def scaled(size: Size, scale: float) -> Size:
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def at_most(size: Size, side: int) -> Size:
+    """`size`, scaled down if its longer side is over `side`."""
+    return scaled(size, min(1, side / max(size)))
+
+
+def fitted(size: Size, frame: Size) -> Size:
+    """The largest size of the same shape that fits in `frame`."""
+    return scaled(size, min(frame[0] / size[0], frame[1] / size[1]))
 
 
 class Box(NamedTuple):
@@ -57,6 +72,12 @@ class Box(NamedTuple):
     def overlap(self, other: Box) -> Box | None:
         box = Box(max(self.x0, other.x0), max(self.y0, other.y0), min(self.x1, other.x1), min(self.y1, other.y1))
         return box if min(box.size) > 0 else None
+
+
+def tiles(size: Size, side: int) -> list[Box]:
+    """Boxes of equal size, none over `side`, that cover a picture."""
+    xs, ys = (np.linspace(0, length, -(-length // side) + 1).astype(int).tolist() for length in size)
+    return [Box(x0, y0, x1, y1) for y0, y1 in pairwise(ys) for x0, x1 in pairwise(xs)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,9 @@ import numpy as np
 from PIL import Image
 
 from paintflow_core.errors import PaintFlowError
-from paintflow_core.geometry import Box, Layer, Size
+from paintflow_core.geometry import Box, Layer, Size, at_most
 from paintflow_core.images import Picture, in_profile, read_picture
+from paintflow_core.pixels import resized
 
 
 def read_mask(source: Picture | Layer, size: Size, name: str = "mask", under: str = "canvas") -> Layer | None:
@@ -35,7 +36,7 @@ def read_sketch(source: Picture | Layer, size: Size) -> Layer | None:
     image = _read_shaped(source, size, "sketch", "canvas")
     lines = _opaque(image)
     if lines is None:
-        lines = _lines_on_ground(np.asarray(image.convert("RGB")))
+        lines = _lines_on_ground(np.asarray(image)[..., :3])
     return Layer.trimmed(_resized(lines, size, share=0.05))
 
 
@@ -44,10 +45,14 @@ def read_colours(source: Picture | Layer, size: Size, profile: bytes | None = No
     if isinstance(source, Layer):
         return _on_canvas(source, size)
     image = _read_shaped(source, size, "colour layer", "canvas")
-    rgba = np.array(in_profile(image, profile).convert("RGBA"))
-    if rgba[..., 3].min() == 255:
-        rgba[..., 3] = 255 - cv2.inRange(np.asarray(image.convert("RGB")), (240, 240, 240), (255, 255, 255))
-    return Layer.trimmed(np.asarray(Image.fromarray(rgba).resize(size, Image.Resampling.BILINEAR)))
+    if image.mode == "RGB" or image.getchannel("A").getextrema()[0] == 255:
+        white = cv2.inRange(np.asarray(image)[..., :3], (240, 240, 240), (255, 255, 255))
+        image = image.convert("RGBA")
+        image.putalpha(Image.fromarray(~white))
+    if image.size != size:
+        image = image.resize(size, Image.Resampling.BILINEAR)
+    box = image.getbbox()
+    return box and Layer(Box(*box), np.asarray(in_profile(image.crop(box), profile)))
 
 
 def read_selection(source: Picture | tuple[int, int, int, int], size: Size) -> Box | np.ndarray:
@@ -97,8 +102,9 @@ def _lines_on_ground(rgb: np.ndarray) -> np.ndarray:
     ground = np.median(sample, axis=0)
     if (np.abs(sample - ground).max(axis=1) <= 3).mean() < 0.6:
         return _pencil_lines(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
-    red, green, blue = cv2.split(cv2.absdiff(rgb, (*ground.tolist(), 0)))
-    ink = np.maximum(np.maximum(red, green), blue)
+    ink = np.zeros(rgb.shape[:2], np.uint8)
+    for channel, level in enumerate(ground.tolist()):
+        np.maximum(ink, cv2.absdiff(cv2.extractChannel(rgb, channel), (level, 0, 0, 0)), out=ink)
     # Judged against the strongest ink nearby, a pale line counts and JPEG's ripples round a dark one do not.
     return (ink > ink.max() // 6) & (ink > cv2.dilate(ink, np.ones((17, 17), np.uint8)) // 2)
 
@@ -107,10 +113,7 @@ def _pencil_lines(grey: np.ndarray) -> np.ndarray:
     """Paper has grain and is lit unevenly, so a line is whatever stands out from the paper close by."""
     height, width = grey.shape
     shrink = max(1.0, max(width, height) / 512)
-    small = cv2.resize(
-        grey, (max(1, round(width / shrink)), max(1, round(height / shrink))), None, 0, 0, cv2.INTER_AREA
-    )
-    paper = cv2.resize(cv2.medianBlur(small, 31), (width, height))
+    paper = resized(cv2.medianBlur(resized(grey, at_most((width, height), 512)), 31), (width, height))
     ink = paper - cv2.GaussianBlur(grey.astype(np.float32), (0, 0), max(0.7, shrink / 4))
     if -ink.min() > ink.max():  # chalk on a dark ground
         ink = -ink
@@ -127,5 +130,4 @@ def _resized(marked: np.ndarray, size: Size, share: float) -> np.ndarray:
     if marked.shape[::-1] == tuple(size):
         return marked
     shrinking = marked.shape[1] > size[0]
-    levels = cv2.resize(marked * np.uint8(255), size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
-    return levels > 255 * (share if shrinking else 0.5)
+    return resized(marked * np.uint8(255), size) > 255 * (share if shrinking else 0.5)

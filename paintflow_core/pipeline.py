@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from threading import Event
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -19,7 +18,7 @@ from paintflow_core.geometry import Box, Layer
 from paintflow_core.images import Picture, read_picture, read_reference
 from paintflow_core.layers import read_colours, read_mask, read_selection, read_sketch
 from paintflow_core.layin.words import read_words
-from paintflow_core.region import blend, crop_region, implied_mask, scattered_parts
+from paintflow_core.region import blend, crop_region, implied_mask, scattered_parts, unless_astray
 from paintflow_core.stages import LayIn, Progress, Region, Report, Result
 
 REPAIR_GAP = 24  # pixels between losses that are repaired each in its own crop
@@ -89,19 +88,21 @@ class PaintFlow:
         start = time.perf_counter()
         canvas = read_picture(canvas, "canvas")
         edit, mask, sketch, colours = read_edit(edit, canvas)
-        unused = _strayed(mask, sketch=sketch, colours=colours)
-        sketch, colours = None if "sketch" in unused else sketch, None if "colours" in unused else colours
+        sketch, colours = (unless_astray(layer, mask, canvas.size) for layer in (sketch, colours))
+        unused = ("sketch",) * (sketch is not edit.sketch) + ("colours",) * (colours is not edit.colours)
         repair = not (sketch or colours or edit.reference or edit.prompt or self.model)
         parts = list(scattered_parts(mask, REPAIR_GAP)) if repair else [mask]
 
-        patch = canvas.crop(mask.box)
+        patch = None
         notes: tuple[str, ...] = ()
         for index, part in enumerate(parts):
             region = crop_region(canvas, part, sketch, colours, damaged=mask if len(parts) > 1 else None)
             watch = _Watch(progress, cancel, region.box, index, len(parts))
             painted = _diffused(self.model, region, edit, watch) if self.model else _brushed(region, edit, watch)
+            patch = patch or canvas.crop(mask.box)  # not sooner: painting needs the memory
             blend(patch, mask.box, region, painted.picture, painted.cover)
             notes, unused = notes + painted.notes, unused + painted.unused
+        assert patch
         watch.stage("Done", 1, 1)
         seconds = time.perf_counter() - start
         return Result(canvas, mask.box, patch, edit, self.name, seconds, _once(notes), _once(unused))
@@ -138,11 +139,6 @@ def read_edit(edit: Edit, canvas: Image.Image) -> tuple[Edit, Layer, Layer | Non
         edit, mask=mask, sketch=sketch, colours=colours, reference=reference, selection=selection, prompt=prompt
     )
     return edit, mask, sketch, colours
-
-
-def _strayed(mask: Layer, **layers: Layer | None) -> tuple[str, ...]:
-    """The names of the layers that were drawn nowhere near the mask."""
-    return tuple(name for name, layer in layers.items() if layer and not layer.box.overlap(mask.box))
 
 
 def _brushed(region: Region, edit: Edit, watch: _Watch) -> _Painted:
@@ -194,7 +190,7 @@ def _diffused(model: diffusion.Painter, region: Region, edit: Edit, watch: _Watc
     if settings.brushwork:
         watch.stage("Painting strokes", 0.85, 1)
         picture = brush.resurface(region, picture, settings.brushwork, frame.enlargement, edit.seed)
-    return _Painted(picture, region.mask.astype(np.float32), notes, unused)
+    return _Painted(picture, region.mask, notes, unused)
 
 
 def _switched_off(region: Region, edit: Edit) -> tuple[Region, Edit, tuple[str, ...]]:
@@ -217,7 +213,7 @@ def _underpainting(region: Region, lay_in: LayIn | None, edit: Edit, report: Rep
         return region.canvas if region.painted[region.mask].any() else None
     if edit.settings.style_strength:
         return brush.paint_in(region, lay_in, edit.settings, edit.seed, report)
-    return cv2.blendLinear(lay_in.colour, region.canvas, lay_in.alpha, 1 - lay_in.alpha)
+    return lay_in.over(region.canvas)
 
 
 def _once(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -9,12 +9,13 @@ import numpy as np
 from PIL import Image
 
 from paintflow_core.errors import PaintFlowError
-from paintflow_core.geometry import Box, Layer
+from paintflow_core.geometry import Box, Layer, Size, tiles
 from paintflow_core.images import PRIMER, flatten
 from paintflow_core.stages import Region
 
 CONTEXT = 0.75  # on each side, as a share of the mask's longer side
 LEAST_CONTEXT = 64  # pixels
+BLEND_TILE = 1024  # so that blending takes no more memory on a large mask
 
 
 def implied_mask(canvas: Image.Image, drawn: list[Layer], whole_picture: bool) -> Layer:
@@ -24,6 +25,16 @@ def implied_mask(canvas: Image.Image, drawn: list[Layer], whole_picture: bool) -
     if whole_picture or _is_uniform(canvas):
         return Layer(Box(0, 0, *canvas.size), np.ones(canvas.size[::-1], bool))
     raise PaintFlowError("There is no mask: mark the part of the painting to repaint, or sketch an outline on it.")
+
+
+def unless_astray(layer: Layer | None, mask: Layer, size: Size) -> Layer | None:
+    """The sketch or colours, or None if they miss the mask. An outline round the whole mask does not miss it."""
+    if not layer or not (near := layer.box.overlap(_with_context(mask, size))):
+        return None
+    drawn, masked = layer.pixels[near.relative_to(layer.box).slices], mask.within(near)
+    if drawn.ndim == 3:
+        return layer if (masked & (drawn[..., 3] > 0)).any() else None
+    return layer if (lines := Box.around(drawn)) and masked[lines.slices].any() else None
 
 
 def scattered_parts(mask: Layer, gap: int) -> Iterator[Layer]:
@@ -48,7 +59,7 @@ def crop_region(
     damaged: Layer | None = None,
 ) -> Region:
     """Stage 1. `damaged` is the whole mask when `mask` is one part of it: the other parts are no example to follow."""
-    box = mask.box.grown(max(LEAST_CONTEXT, round(CONTEXT * mask.box.side)), canvas.size)
+    box = _with_context(mask, canvas.size)
     crop = canvas.crop(box)
     rgb, inside = np.asarray(flatten(crop)), mask.within(box)
     painted = np.zeros_like(inside) if _is_uniform(crop) else ~_bare(rgb)
@@ -69,14 +80,19 @@ def blend(patch: Image.Image, box: Box, region: Region, picture: np.ndarray, cov
     """
     shared = box.overlap(region.box)
     assert shared is not None
-    part, place = shared.relative_to(region.box).slices, shared.relative_to(box)
-    paint, inside = picture[part], region.mask[part]
-    if patch.mode == "RGBA":
-        change = cv2.absdiff(paint, region.canvas[part]).max(axis=2)
-        cover = np.maximum(cover[part], np.minimum(change / np.float32(32), 1))
-        inside = inside & (cover > 0)
-        paint = _lifted_off_primer(paint, cover, np.asarray(patch.crop(place).getchannel("A")))
-    patch.paste(Image.fromarray(paint), place[:2], Image.fromarray(inside))
+    for tile in (tile.moved(*shared[:2]) for tile in tiles(shared.size, BLEND_TILE)):
+        part, place = tile.relative_to(region.box).slices, tile.relative_to(box)
+        paint, inside = picture[part], region.mask[part]
+        if patch.mode == "RGBA":
+            change = cv2.absdiff(paint, region.canvas[part]).max(axis=2)
+            thickness = np.maximum(cover[part], np.minimum(change / np.float32(32), 1))
+            inside = inside & (thickness > 0)
+            paint = _lifted_off_primer(paint, thickness, np.asarray(patch.crop(place).getchannel("A")))
+        patch.paste(Image.fromarray(paint), place[:2], Image.fromarray(inside))
+
+
+def _with_context(mask: Layer, size: Size) -> Box:
+    return mask.box.grown(max(LEAST_CONTEXT, round(CONTEXT * mask.box.side)), size)
 
 
 def _lifted_off_primer(paint: np.ndarray, cover: np.ndarray, old_alpha: np.ndarray) -> np.ndarray:
@@ -92,7 +108,8 @@ def _around(drawn: list[Layer], canvas: Image.Image) -> Layer:
     box = extent.grown(margin, canvas.size)
     marks = [layer.within(box) for layer in drawn]
     marked = np.any([mark if mark.ndim == 2 else mark[..., 3] > 0 for mark in marks], axis=0)
-    hull = cv2.convexHull(cv2.findNonZero(marked.view(np.uint8)))
+    edges, _ = cv2.findContours(marked.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    hull = cv2.convexHull(np.vstack(edges))
     pixels = np.zeros(marked.shape, np.uint8)
     cv2.fillConvexPoly(pixels, hull, 1)
     cv2.polylines(pixels, [hull], True, 1, 2 * margin)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Protocol
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -42,12 +43,18 @@ class LayIn:
 
     kind: Literal["subject", "shapes", "scene", "ground", "fill"]
     colour: np.ndarray  # uint8 RGB; runs on a little past the edge of `alpha`, so that strokes have no fringe
-    alpha: np.ndarray  # float32 in [0, 1]; 0 outside the mask
+    alpha: np.ndarray  # float32 in [0, 1], or bool if it has no soft edge; 0 outside the mask
     guides: np.ndarray | None = None  # bool; the sketch's inner lines, which steer the strokes
     manner: str | None = None  # the manner that the prompt names
     subject: Image.Image | None = None  # the RGBA cut-out, before it was fitted
     notes: tuple[str, ...] = ()  # sentences for the painter on what was made of the inputs
     unused: tuple[str, ...] = ()  # the fields of `Edit` that had no part in it
+
+    def over(self, canvas: np.ndarray) -> np.ndarray:
+        """A copy of `canvas` with the colour laid flat on it."""
+        if self.alpha.dtype == bool:
+            return cv2.copyTo(self.colour, self.alpha.view(np.uint8), canvas.copy())
+        return cv2.blendLinear(self.colour, canvas, self.alpha, 1 - self.alpha)
 
 
 class Report(Protocol):

@@ -1,9 +1,10 @@
 """Stage 4: read a canvas's hand, plan strokes, and render them as paint. docs/brushwork.md tells how."""
 
 from paintflow_core.brush.inpaint import paint_in, resurface
-from paintflow_core.brush.photo import fitted, framed, plan_painting, stylize, warm_up
+from paintflow_core.brush.photo import framed, plan_painting, replay_file, stylize, warm_up
 from paintflow_core.brush.rendering import render, replay
 from paintflow_core.brush.strokes import Plan
+from paintflow_core.geometry import fitted
 
 __all__ = [
     "Plan",
@@ -13,6 +14,7 @@ __all__ = [
     "plan_painting",
     "render",
     "replay",
+    "replay_file",
     "resurface",
     "stylize",
     "warm_up",

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from paintflow_core.brush import fields, ribbons
-from paintflow_core.brush.fields import blur, grade, heading, magnitude, structure
+from paintflow_core.brush.fields import grade, heading, magnitude, structure
 from paintflow_core.brush.hand import Hand
 from paintflow_core.brush.planning import Motif, worst_places
 from paintflow_core.brush.ribbons import CONTRAST, DONOR, FAULT, FRAME, GAIN, MEAN, SITE_COLUMNS, TINT
 from paintflow_core.brush.strokes import Borrowed, RibbonLayer
-from paintflow_core.brush.workers import in_parallel
-from paintflow_core.pixels import depth, ramp, resized, scaled, size_of
+from paintflow_core.geometry import scaled
+from paintflow_core.pixels import blur, depth, ramp, resized, size_of
+from paintflow_core.workers import in_parallel
 
 BROAD = 13  # half the width of the first ribbons, in the hand's units
 RADIUS = 6.0  # each layer is searched at the size that gives its ribbons this half width

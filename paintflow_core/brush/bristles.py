@@ -9,7 +9,7 @@ import numpy as np
 from numpy import float32 as f32
 
 from paintflow_core.brush.strokes import CARRIED, DRYNESS, LOADED, RADIUS, THICKNESS, TUFT_U, TUFT_V, X, Y
-from paintflow_core.brush.workers import kernel
+from paintflow_core.workers import kernel
 
 # The channels of a surface, after CIELAB: the share of the pixel that is painted, the paint's height, and how
 # much of the weave it has yet to fill. Colour is stored multiplied by cover.

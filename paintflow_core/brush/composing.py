@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from paintflow_core.brush.borrowing import borrow
-from paintflow_core.brush.fields import blur
 from paintflow_core.brush.hand import Hand
 from paintflow_core.brush.manners import MANNER_PIXEL, NAMED
 from paintflow_core.brush.planning import Motif, course, plan_strokes
 from paintflow_core.brush.strokes import Plan
+from paintflow_core.pixels import blur
 from paintflow_core.stages import Report
 
 

@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from skimage import data, feature
 
-from paintflow_core.brush.fields import blur, magnitude, structure
-from paintflow_core.pixels import depth, ramp, resized, scaled, size_of
+from paintflow_core.brush.fields import magnitude, structure
+from paintflow_core.geometry import scaled
+from paintflow_core.pixels import blur, depth, ramp, resized, size_of
 
 SEARCH_SIDE = 240  # faces are sought at this size, down to a tenth of it
 

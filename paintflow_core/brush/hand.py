@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from paintflow_core.brush import fields
-from paintflow_core.brush.fields import blur, coherence, grade, magnitude, structure
+from paintflow_core.brush.fields import coherence, grade, magnitude, structure
 from paintflow_core.brush.manners import NAMED, Manner
-from paintflow_core.geometry import Size
-from paintflow_core.pixels import depth, resized, scaled, size_of
+from paintflow_core.geometry import Size, scaled
+from paintflow_core.pixels import blur, depth, extended, resized, size_of, to_lab
 
 USUAL_SIDE = 1100  # the sizes in this package were chosen on whole paintings about this many pixels across
 MARGIN = 5  # pixels of the usual size beside a mask or bare canvas, which say nothing of the hand
@@ -80,7 +80,7 @@ def read_hand(paint: np.ndarray, usable: np.ndarray, unit: float, scale: float) 
     room = depth(np.pad(resized(usable.astype(np.uint8) * 255, size) == 255, 1))[1:-1, 1:-1]
     if np.count_nonzero(room > max(3, 2 * MARGIN * unit)) < (24 * unit) ** 2:
         return None
-    lab = fields.to_lab(resized(paint, size))
+    lab = to_lab(resized(paint, size))
     usual = scaled(size, min(1, 1 / unit))
     seen, inside = resized(lab, usual), resized(room, usual) > MARGIN * unit
     at = np.flatnonzero(inside)
@@ -122,7 +122,7 @@ def read_hand(paint: np.ndarray, usable: np.ndarray, unit: float, scale: float) 
         paint,
         lab,
         room,
-        run=blur(fields.extended(resized(run / (run[..., 2:] + 0.02), small), known), 2),
+        run=blur(extended(resized(run / (run[..., 2:] + 0.02), small), known), 2),
         palette=colours[np.linspace(0, len(colours) - 1, PALETTE_SAMPLES).astype(int)],
         ink=ink,
         unit=unit * float(np.clip(np.sqrt((broad + 0.1) / (contrast + 0.1)), 0.95, 1.3)),

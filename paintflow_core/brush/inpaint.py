@@ -11,7 +11,7 @@ from PIL import Image
 from paintflow_core.brush import setting
 from paintflow_core.brush.borrowing import borrow
 from paintflow_core.brush.composing import in_hand, in_manner
-from paintflow_core.brush.fields import blur, extended, grade, seen_through, to_lab
+from paintflow_core.brush.fields import grade
 from paintflow_core.brush.focus import find_focus, thin_parts
 from paintflow_core.brush.hand import Hand
 from paintflow_core.brush.palette import toned
@@ -20,7 +20,7 @@ from paintflow_core.brush.strokes import Plan
 from paintflow_core.brush.worksite import Site
 from paintflow_core.edit import Settings
 from paintflow_core.geometry import Box
-from paintflow_core.pixels import ramp, size_of
+from paintflow_core.pixels import blur, extended, ramp, seen_through, size_of, to_lab
 from paintflow_core.stages import LayIn, Region, Report, share_of, unreported
 
 BACKDROPS = ("scene", "ground")
@@ -32,10 +32,7 @@ HAZE = 18  # the most that the air round a subject lightens its darks
 def paint_in(region: Region, lay_in: LayIn, settings: Settings, seed: int, report: Report = unreported) -> np.ndarray:
     """The region with the lay-in painted in the canvas's hand, as uint8 RGB."""
     if lay_in.kind == "fill" or not lay_in.alpha.any():
-        picture, laid = region.canvas.copy(), lay_in.alpha > 0
-        alpha = lay_in.alpha[laid][:, None]
-        picture[laid] = np.rint(lay_in.colour[laid] * alpha + picture[laid] * (1 - alpha))
-        return picture
+        return lay_in.over(region.canvas)
     site, rng, looseness = Site.of(region), np.random.default_rng(seed), settings.looseness
     hand, backdrop = site.hand, lay_in.kind in BACKDROPS
     report(0.1)

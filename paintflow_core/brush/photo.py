@@ -9,21 +9,21 @@ from PIL import Image
 
 from paintflow_core import images
 from paintflow_core.brush.composing import in_hand, in_manner
-from paintflow_core.brush.fields import to_lab
 from paintflow_core.brush.focus import find_focus
 from paintflow_core.brush.hand import Hand, read_hand, unit_of
 from paintflow_core.brush.palette import toned
 from paintflow_core.brush.planning import Motif
-from paintflow_core.brush.rendering import render
+from paintflow_core.brush.rendering import render, replay
 from paintflow_core.brush.strokes import Plan
 from paintflow_core.edit import CONTROLS, SEED
 from paintflow_core.errors import PaintFlowError
-from paintflow_core.geometry import Size
+from paintflow_core.geometry import at_most, scaled
 from paintflow_core.images import Picture
-from paintflow_core.pixels import resized, scaled
+from paintflow_core.pixels import resized, to_lab
 from paintflow_core.stages import Report, share_of, unreported
 
 LIKE_ENLARGED = 1.3  # a borrowed hand has no original beside it, and shows better a little larger than life
+REPLAY_SIDE, REPLAY_FRAMES, FRAME_MS, LAST_MS = 900, 48, 110, 2500
 
 
 def plan_painting(
@@ -71,12 +71,6 @@ def stylize(
     return framed(render(plan, image.size, share_of(report, 0.5, 1)), image)
 
 
-def fitted(size: Size, frame: Size) -> Size:
-    """The largest size of the same shape that fits in `frame`."""
-    images.check_size(frame, "size")
-    return scaled(size, min(frame[0] / size[0], frame[1] / size[1]))
-
-
 def framed(pixels: np.ndarray, photo: Image.Image) -> Image.Image:
     """A rendering as a picture, with the transparency and colour profile of its photo."""
     painting = Image.fromarray(pixels)
@@ -84,6 +78,15 @@ def framed(pixels: np.ndarray, photo: Image.Image) -> Image.Image:
         painting.putalpha(photo.getchannel("A").resize(painting.size))
     painting.info.update(photo.info)
     return painting
+
+
+def replay_file(plan: Plan, photo: Image.Image, format: str, report: Report = unreported) -> bytes:
+    """The painting of `photo` as it grows, as an animated GIF or WEBP."""
+    frames = []
+    for pixels in replay(plan, at_most(photo.size, REPLAY_SIDE), REPLAY_FRAMES):
+        frames.append(images.as_seen(framed(pixels, photo)))
+        report(len(frames) / REPLAY_FRAMES)
+    return images.animation(frames, [FRAME_MS] * (len(frames) - 1) + [LAST_MS], format)
 
 
 def warm_up() -> None:

@@ -10,14 +10,15 @@ from PIL import Image
 
 from paintflow_core.brush import fields
 from paintflow_core.brush.bristles import COVER
-from paintflow_core.brush.fields import blur, heading, magnitude, noise, structure
+from paintflow_core.brush.fields import heading, magnitude, noise, structure
 from paintflow_core.brush.manners import Manner
-from paintflow_core.brush.rendering import TILE, Surface, tiles
+from paintflow_core.brush.rendering import TILE, Surface
 from paintflow_core.brush.strokes import CARRIED, DRYNESS, LOADED, RADIUS, THICKNESS, Plan, Strokes
 from paintflow_core.brush.tracing import trace
-from paintflow_core.brush.workers import in_parallel
-from paintflow_core.pixels import ramp, resized, scaled, size_of
+from paintflow_core.geometry import at_most, scaled, tiles
+from paintflow_core.pixels import blur, ramp, resized, size_of, to_rgb
 from paintflow_core.stages import Report
+from paintflow_core.workers import in_parallel
 
 EDGE = 60.0  # leaving the subject counts as a colour difference of this much
 PREVIEW_SIDE = 400
@@ -166,9 +167,9 @@ class _Sitting:
 
 
 def _preview(paint: np.ndarray, behind: np.ndarray) -> Image.Image:
-    size = scaled(size_of(paint), min(1, PREVIEW_SIDE / max(paint.shape)))
+    size = at_most(size_of(paint), PREVIEW_SIDE)
     paint = resized(paint, size)
-    return Image.fromarray(fields.to_rgb(paint[..., :COVER] + resized(behind, size) * (1 - paint[..., COVER:])))
+    return Image.fromarray(to_rgb(paint[..., :COVER] + resized(behind, size) * (1 - paint[..., COVER:])))
 
 
 def plan_strokes(

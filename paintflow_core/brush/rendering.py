@@ -12,24 +12,19 @@ from numpy import float32 as f32
 
 from paintflow_core.brush import bristles, fields, ribbons
 from paintflow_core.brush.bristles import BARE, CHANNELS, COVER, HEIGHT
-from paintflow_core.brush.fields import blur, grade, magnitude, seen_through
+from paintflow_core.brush.fields import grade, magnitude
 from paintflow_core.brush.strokes import Borrowed, Plan, Strokes
-from paintflow_core.brush.workers import in_parallel
-from paintflow_core.geometry import Box, Size
-from paintflow_core.images import PRIMER
-from paintflow_core.pixels import ramp, resized, scaled, size_of
+from paintflow_core.geometry import Box, Size, scaled, tiles
+from paintflow_core.images import PRIMER, check_size
+from paintflow_core.pixels import blur, ramp, resized, seen_through, size_of, to_lab, to_rgb
 from paintflow_core.stages import Report, unreported
+from paintflow_core.workers import in_parallel
 
 TILE = 256
+WET_PIXELS = 10_000_000  # in the tiles in hand, at some 150 bytes each: many cores must not multiply the memory
 APRON = 9  # how far the blurs of borrowed paint reach, in the hand's units
 GRAIN = 0.7  # borrowed detail finer than this, in the manner's pixels, is canvas and cracks more than strokes
 THREAD_SPACING = 2.7  # of the weave, in the manner's pixels
-
-
-def tiles(size: Size, side: int) -> list[Box]:
-    """Boxes of equal size, none over `side`, that cover a picture."""
-    xs, ys = (np.linspace(0, length, -(-length // side) + 1).astype(int).tolist() for length in size)
-    return [Box(x0, y0, x1, y1) for y0, y1 in pairwise(ys) for x0, x1 in pairwise(xs)]
 
 
 class Surface:
@@ -132,8 +127,8 @@ def render_tiles(
     `finish` gets each tile, the tile with an `apron` round it that leaves room for blurs, and the lit paint of that.
     """
     source = _source(plan, size) if plan.borrowed else None
-    boxes = tiles(size, int(np.clip(TILE + 16 * (apron - 1), TILE, 4 * TILE)))
-    boxes = [box for box in boxes if wanted is None or wanted[box.slices].any()]
+    side = int(np.clip(TILE + 16 * (apron - 1), TILE, 4 * TILE))
+    boxes = [box for box in tiles(size, side) if wanted is None or wanted[box.slices].any()]
 
     def tile(box: Box) -> None:
         surface = Surface(plan, box.grown(apron, size), size)
@@ -143,18 +138,25 @@ def render_tiles(
         surface.lay(plan.accents)
         finish(box, surface.box, surface.lit())
 
-    for done, _ in enumerate(in_parallel(tile, boxes), 1):
+    at_once = max(1, WET_PIXELS // (side + 2 * apron) ** 2)
+    for done, _ in enumerate(in_parallel(tile, boxes, at_once), 1):
         report(done / len(boxes))
+
+
+def _sizes(plan: Plan, size: Size | None) -> tuple[Size, Size]:
+    """The size that is asked for, and the size to paint at: strokes finer than a pixel would be lost."""
+    size = size or plan.size
+    check_size(size, "size")
+    return size, size if max(size) >= max(plan.size) else plan.size
 
 
 def render(plan: Plan, size: Size | None = None, report: Report = unreported) -> np.ndarray:
     """The finished painting as uint8 RGB."""
-    size = size or plan.size
-    painted = size if max(size) >= max(plan.size) else plan.size
+    size, painted = _sizes(plan, size)
     picture = np.empty((*painted[::-1], 3), np.uint8)
 
     def finish(box: Box, around: Box, paint: np.ndarray) -> None:
-        picture[box.slices] = fields.to_rgb(paint[box.relative_to(around).slices][..., :COVER])
+        picture[box.slices] = to_rgb(paint[box.relative_to(around).slices][..., :COVER])
 
     apron = round(APRON * max(0.8, plan.unit) * max(painted) / max(plan.size)) if plan.borrowed else 1
     render_tiles(plan, painted, apron, finish, report)
@@ -163,17 +165,16 @@ def render(plan: Plan, size: Size | None = None, report: Report = unreported) ->
 
 def replay(plan: Plan, size: Size | None = None, frames: int = 48) -> Iterator[np.ndarray]:
     """The painting as it grows, as uint8 RGB: the wash, then a few large strokes a frame, then many small ones."""
-    size = size or plan.size
-    painted = size if max(size) >= max(plan.size) else plan.size
+    size, painted = _sizes(plan, size)
     surface = Surface(plan, Box(0, 0, *painted), painted)
     borrowing = frames // 2 if plan.borrowed else 0
     stops = np.round(np.linspace(1, 0, frames - borrowing)[::-1] ** 3 * len(plan.strokes)).astype(int)
-    primer = fields.to_lab(np.array([[PRIMER]]))
+    primer = to_lab(np.array([[PRIMER]]))
     for frame, (start, stop) in enumerate(pairwise([0, *stops]), 1):
         surface.lay(plan.strokes[start:stop])
         paint, untouched = surface.lit()[..., :COVER], ramp(surface.paint[..., BARE:], 0.9, 1)
         pale = 0.9 * grade(frame / len(stops), 0.8, 0.2)  # the wash deepens as the first strokes go down
-        yield resized(fields.to_rgb(paint + pale * untouched * (primer - paint)), size)
+        yield resized(to_rgb(paint + pale * untouched * (primer - paint)), size)
     if plan.borrowed:
         source, drawn, layers = _source(plan, painted), surface.paint, plan.borrowed.layers
         ends = np.cumsum([len(layer.ribbons) for layer in layers])
@@ -184,4 +185,4 @@ def replay(plan: Plan, size: Size | None = None, frames: int = 48) -> Iterator[n
             ]
             surface.paint = drawn.copy()
             surface.borrow(replace(plan.borrowed, layers=laid), source)
-            yield resized(fields.to_rgb(surface.lit()[..., :COVER]), size)
+            yield resized(to_rgb(surface.lit()[..., :COVER]), size)

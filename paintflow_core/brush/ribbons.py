@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numpy import float32 as f32
 
-from paintflow_core.brush.workers import kernel
+from paintflow_core.workers import kernel
 
 # The columns of a ribbon: its frame on the subject, its frame on the painting, whether it is turned end for end
 # or side for side (1 or -1), the gain on its contrast, and the colour added to it.

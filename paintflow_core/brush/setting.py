@@ -7,7 +7,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from paintflow_core.brush.fields import blur, extended, grade, magnitude, noise
+from paintflow_core.brush.fields import grade, magnitude, noise
 from paintflow_core.brush.hand import Hand
 from paintflow_core.brush.palette import from_palette
 from paintflow_core.brush.planning import Motif
@@ -15,7 +15,7 @@ from paintflow_core.brush.strokes import CARRIED, DRYNESS, KNOTS, LOADED, RADIUS
 from paintflow_core.brush.worksite import Merge, Site
 from paintflow_core.edit import Settings
 from paintflow_core.geometry import Box
-from paintflow_core.pixels import depth, ramp, resized, size_of
+from paintflow_core.pixels import blur, depth, extended, ramp, resized, size_of
 
 JOIN = 22  # how far a backdrop and the paint beside it are worked into each other, in the hand's units
 MOST_SHADOWS = 12

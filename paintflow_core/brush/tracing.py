@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from paintflow_core.brush.strokes import CARRIED, KNOTS, LOADED, RADIUS, X, Y
-from paintflow_core.brush.workers import kernel
+from paintflow_core.workers import kernel
 
 STEPS = 12  # the most that a stroke takes each way from its start
 

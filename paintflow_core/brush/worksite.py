@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paintflow_core.brush.fields import blur, magnitude, seen_through, to_lab, to_rgb
+from paintflow_core.brush.fields import magnitude
 from paintflow_core.brush.hand import Hand, read_hand, unit_of
 from paintflow_core.brush.rendering import APRON, render_tiles
 from paintflow_core.brush.strokes import Plan
-from paintflow_core.geometry import Box, Size
-from paintflow_core.pixels import resized, scaled, size_of
+from paintflow_core.geometry import Box, Size, scaled
+from paintflow_core.pixels import blur, resized, seen_through, size_of, to_lab, to_rgb
 from paintflow_core.stages import Region, Report
 
 DETAIL = 320  # however fine the scan, a small mask is planned at this many pixels, or at its own size
@@ -52,7 +52,7 @@ class Site:
 
     def share(self, where: np.ndarray) -> np.ndarray:
         """A mask or an alpha of the region, from 0 to 1 in the plan's pixels."""
-        return resized(where[self.box.slices].astype(np.float32, copy=False), self.size)
+        return resized(where[self.box.slices], self.size)
 
     def colour(self, rgb: np.ndarray) -> np.ndarray:
         """A picture of the region, as CIELAB in the plan's pixels."""

@@ -23,11 +23,6 @@ commands.command()(evaluate.evaluate)
 commands.command()(study.study)
 
 
-@commands.callback()
-def _group() -> None:
-    pass
-
-
 def main() -> None:
     try:
         commands(prog_name="paintflow")

@@ -16,5 +16,4 @@ def app(
 
     if model:
         os.environ["PAINTFLOW_MODEL"] = model
-    options = [f"--server.port={port}"] if port else []
-    serve(options if browser else [*options, "--server.headless=true"])
+    serve("app.py", port, browser)

@@ -36,5 +36,4 @@ def study(
     from paintflow_core.ui.launch import serve
 
     os.environ["PAINTFLOW_STUDY"] = str(folder.resolve())
-    options = [f"--server.port={port}"] if port else []
-    serve(options if browser else [*options, "--server.headless=true"], "study.py")
+    serve("study.py", port, browser)

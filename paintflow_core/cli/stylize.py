@@ -10,7 +10,6 @@ from paintflow_core.edit import MANNERS, SEED
 from paintflow_core.errors import PaintFlowError
 
 ANIMATIONS = {".gif": "GIF", ".webp": "WEBP"}
-ANIMATION_SIDE, FRAMES, FRAME_MS, LAST_MS = 900, 48, 110, 2500
 
 
 def stylize(
@@ -38,22 +37,21 @@ def stylize(
     with progress_bar("Planning strokes") as advance:
         from paintflow_core import brush, images
         from paintflow_core.folders import replacing
-        from paintflow_core.painting import timelapse
 
         images.format_for(out)
+        if frame:
+            images.check_size(frame, "size")
         image = images.read_picture(photo, "photo")
         wanted = brush.fitted(image.size, frame) if frame else image.size
         plan = brush.plan_painting(image, like, seed, manner, lambda done, preview=None, box=None: advance(done / 2))
         pixels = brush.render(plan, wanted, lambda done, preview=None, box=None: advance((1 + done) / 2, "Painting"))
         advance(1, "Saving")
-        images.save(brush.framed(pixels, image), out)
-
+        painting = brush.framed(pixels, image)
+        images.save(painting, out)
         if animation:
-            frames, side = [], min(ANIMATION_SIDE, max(wanted))
-            for pixels in brush.replay(plan, brush.fitted(image.size, (side, side)), FRAMES):
-                frames.append(images.to_srgb(images.flatten(brush.framed(pixels, image))))
-                advance(len(frames) / FRAMES, "Replaying the strokes")
-            pauses = [FRAME_MS] * (FRAMES - 1) + [LAST_MS]
+            advance(0, "Replaying the strokes")
+            format = ANIMATIONS[animation.suffix.lower()]
+            replay = brush.replay_file(plan, painting, format, lambda done, preview=None, box=None: advance(done))
             with replacing(animation) as file:
-                file.write(timelapse.animation(frames, pauses, ANIMATIONS[animation.suffix.lower()]))
+                file.write(replay)
     print(f"Painted {out}, {wanted[0]}x{wanted[1]}{f', and replayed it in {animation}' if animation else ''}.")

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 
 from paintflow_core import images
 from paintflow_core.dataset import masks
-from paintflow_core.dataset.crew import Crew, own_cores, place
+from paintflow_core.dataset.crew import Crew, place
 from paintflow_core.dataset.pairs import Segment, make_pairs
 from paintflow_core.dataset.recipe import Recipe, seed_of
 from paintflow_core.dataset.scenes import Scene, set_scene
@@ -32,6 +32,7 @@ from paintflow_core.dataset.sources import Source, find_sources, split_sources
 from paintflow_core.dataset.subjects import by_rules
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.folders import make_folder, replacing
+from paintflow_core.workers import own_cores
 
 log = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ from paintflow_core.dataset.masks import smooth_noise
 from paintflow_core.dataset.sources import Source
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.geometry import Box
+from paintflow_core.images import is_cut_out
 
 SMALLEST_SIDE = 32  # pixels
 CUT_OUT_SPAN = (0.5, 0.9)  # of the scene's side
@@ -28,7 +29,7 @@ def set_scene(source: Source, backdrop: Source | None, size: int, seed: int, var
     picture = source.read()
     if min(picture.size) < SMALLEST_SIDE:
         raise PaintFlowError(f"It is only {picture.width} x {picture.height} pixels.")
-    if not _is_cut_out(picture):
+    if not is_cut_out(picture):
         photo = np.array(_square(picture, size, rng if vary else None))
         if photo.std(axis=(0, 1)).max() < 2:
             raise PaintFlowError("It is blank.")
@@ -38,11 +39,6 @@ def set_scene(source: Source, backdrop: Source | None, size: int, seed: int, var
     ground, name = _backdrop(backdrop, size, rng)
     ground.paste(subject, mask=subject)
     return Scene(np.array(ground), np.asarray(subject)[..., 3] > 127, name)
-
-
-def _is_cut_out(picture: Image.Image) -> bool:
-    """Rounded corners and a few clear pixels do not make one."""
-    return picture.mode == "RGBA" and bool((np.asarray(picture.getchannel("A")) < 128).mean() > 0.05)
 
 
 def _square(picture: Image.Image, size: int, rng: np.random.Generator | None) -> Image.Image:

@@ -12,7 +12,7 @@ from PIL import Image
 from skimage.morphology import skeletonize
 
 from paintflow_core.geometry import Box, Size
-from paintflow_core.pixels import depth
+from paintflow_core.pixels import depth, resized
 from paintflow_core.stages import Region
 
 # In eighths of the model's side. Few shapes, since a GPU prepares each one anew; none so long that the subject doubles.
@@ -64,7 +64,7 @@ class Frame:
     def mask(self) -> np.ndarray:
         """Every pixel that resizing gave any of the old paint to, so that the model sees none of it."""
         marked = self.region.mask[self.window.slices]
-        touched = _resized(marked * np.int16(255), self.inner.size) != 0
+        touched = resized(marked * np.int16(255), self.inner.size, cv2.INTER_CUBIC) != 0
         return self._padded(touched | _pooled(marked, self.inner.size), "symmetric")
 
     @cached_property
@@ -87,12 +87,12 @@ class Frame:
 
     def view(self, picture: np.ndarray) -> np.ndarray:
         """A picture of the region as the model sees it."""
-        return self._padded(_resized(picture[self.window.slices], self.inner.size), "symmetric")
+        return self._padded(resized(picture[self.window.slices], self.inner.size, cv2.INTER_CUBIC), "symmetric")
 
     def put_back(self, picture: np.ndarray) -> np.ndarray:
         """The region with the model's picture inside its mask."""
         painted = self.region.canvas.copy()
-        paint = _resized(picture[self.inner.slices], self.window.size)
+        paint = resized(picture[self.inner.slices], self.window.size, cv2.INTER_CUBIC)
         cv2.copyTo(paint, self.region.mask[self.window.slices].view(np.uint8), painted[self.window.slices])
         return painted
 
@@ -146,10 +146,6 @@ class Frame:
     def _padded(self, pixels: np.ndarray, mode: str) -> np.ndarray:
         margins = [(self.inner.y0, self.size[1] - self.inner.y1), (self.inner.x0, self.size[0] - self.inner.x1), (0, 0)]
         return np.pad(pixels, margins[: pixels.ndim], mode)  # type: ignore[call-overload]
-
-
-def _resized(picture: np.ndarray, size: Size) -> np.ndarray:
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_CUBIC)
 
 
 def _pooled(layer: np.ndarray, size: Size) -> np.ndarray:

@@ -49,7 +49,7 @@ def tree_digest(*paths: Path) -> str:
 @cache
 def code_digest(*parts: str) -> str:
     """Of the package's own modules, the named `parts` of it and its libraries: a change to any can change a result."""
-    paths = *sorted(_PACKAGE.glob("*.py")), *(_PACKAGE / part for part in parts)
+    paths = *sorted(_PACKAGE.glob("*.py")), *(_PACKAGE / part for part in ("images", *parts))
     return digest(tree_digest(*paths), [version(library) for library in _LIBRARIES])
 
 

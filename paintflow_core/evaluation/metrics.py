@@ -20,7 +20,9 @@ from torch_fidelity.metric_fid import KEY_METRIC_FID, fid_features_to_statistics
 from paintflow_core import images
 from paintflow_core.evaluation.cases import Inputs
 from paintflow_core.evaluation.networks import Aesthetic, Clip, Inception, Texture
-from paintflow_core.geometry import Box
+from paintflow_core.geometry import Box, scaled
+from paintflow_core.images import as_seen
+from paintflow_core.pixels import resized
 
 GREY = (128, 128, 128)
 GRAM_SIDE = 1024  # a larger canvas is scaled down to this
@@ -55,11 +57,6 @@ METRICS = {
 Scores = dict[str, float | None]
 
 
-def as_seen(picture: Image.Image) -> Image.Image:
-    """In sRGB without transparency, as the networks and the report want it."""
-    return images.flatten(images.to_srgb(picture))
-
-
 def pixel_scores(inputs: Inputs, result: Image.Image) -> Scores:
     return {"sketch": sketch_agreement(inputs, result), "outside": change_outside(inputs, result)}
 
@@ -81,9 +78,9 @@ def sketch_agreement(inputs: Inputs, result: Image.Image) -> float | None:
         return None
     scale = SKETCH_SIDE / inputs.mask.box.side
     box = inputs.mask.box.grown(round(4 * SKETCH_TOLERANCE / scale), result.size)
-    size = _scaled(box.size, scale)
-    inside = _cover(inputs.mask.within(box), size) > 0.5
-    drawn = _cover(inputs.sketch.within(box), size)
+    size = scaled(box.size, scale)
+    inside = resized(inputs.mask.within(box), size) > 0.5
+    drawn = resized(inputs.sketch.within(box), size)
     lines = drawn > drawn.max() / 3
     near = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * SKETCH_TOLERANCE + 1,) * 2)
     elsewhere = inside & (cv2.dilate(lines.view(np.uint8), near, iterations=2) == 0)
@@ -137,7 +134,7 @@ def _clip_targets(clip: Clip, inputs: Inputs) -> tuple[Tensor | None, Tensor | N
 def _squared(picture: Image.Image) -> Image.Image:
     """Padded with grey, since CLIP's centre crop would cut the ends off a long subject."""
     side = min(max(picture.size), 512)
-    rgba = picture.convert("RGBA").resize(_scaled(picture.size, side / max(picture.size)), Image.Resampling.BICUBIC)
+    rgba = picture.convert("RGBA").resize(scaled(picture.size, side / max(picture.size)), Image.Resampling.BICUBIC)
     square = Image.new("RGB", (side, side), GREY)
     square.paste(rgba, ((side - rgba.width) // 2, (side - rgba.height) // 2), rgba)
     return square
@@ -183,8 +180,8 @@ def _weighted_features(
     texture: Texture, picture: Image.Image, where: np.ndarray, scale: float
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """For each stage, its features (channels, cells), and each cell's share of `where`."""
-    size = _scaled(picture.size, scale)
-    cover = torch.from_numpy(_cover(where, size))[None]
+    size = scaled(picture.size, scale)
+    cover = torch.from_numpy(resized(where, size))[None]
     for features in texture.features(as_seen(picture.resize(size, Image.Resampling.LANCZOS))):
         weights = functional.adaptive_avg_pool2d(cover, (features.shape[1], features.shape[2])).flatten()
         yield features.flatten(1), (weights / weights.sum()).to(features)
@@ -192,15 +189,6 @@ def _weighted_features(
 
 def _gram(features: Tensor, weights: Tensor) -> Tensor:
     return ((features * weights) @ features.T).flatten()
-
-
-def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-
-
-def _cover(marked: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """The share of each pixel that is marked, once scaled to `size`."""
-    return cv2.resize(marked.astype(np.float32), size, interpolation=cv2.INTER_AREA)
 
 
 def fid_features(inception: Inception, picture: Image.Image) -> list[float]:

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import cv2
 import numpy as np
 from PIL import Image
 
 from paintflow_core import images
 from paintflow_core.evaluation.ledger import Ledger, code_digest, digest, file_name
 from paintflow_core.geometry import Box, Layer
+from paintflow_core.pixels import resized
 
 if TYPE_CHECKING:
     from paintflow_core.evaluation.cases import Case, Inputs
@@ -23,9 +23,7 @@ SIDE = 640
 
 def view(picture: Image.Image, box: Box | None = None, side: int = SIDE) -> Image.Image:
     """`box` of the picture, no larger than `side`, in sRGB and with no metadata."""
-    shown = picture.crop(box)
-    shown.thumbnail((side, side), Image.Resampling.LANCZOS)
-    return images.flatten(images.to_srgb(shown))
+    return images.as_seen(images.shrunk(picture.crop(box), side))
 
 
 def save(case: Case, inputs: Callable[[], Inputs], out: Path, ledger: Ledger) -> dict[str, Any]:
@@ -55,8 +53,7 @@ def _marked(inputs: Inputs, box: Box) -> Image.Image:
     rgb = np.array(shown, np.float32)
 
     def cover(layer: Layer) -> np.ndarray:
-        levels = cv2.resize(layer.within(box) * np.uint8(255), shown.size, interpolation=cv2.INTER_AREA)
-        return levels[..., None] / np.float32(255)
+        return resized(layer.within(box), shown.size)[..., None]
 
     rgb += (255 - rgb) * 0.6 * cover(inputs.mask)
     if inputs.sketch:

@@ -22,7 +22,7 @@ from paintflow_core.errors import PaintFlowError
 from paintflow_core.evaluation import previews
 from paintflow_core.evaluation.intervals import summarise_groups, written
 from paintflow_core.evaluation.ledger import digest, file_digest
-from paintflow_core.folders import replacing
+from paintflow_core.folders import make_folder, replacing
 from paintflow_core.geometry import Box
 
 VERSION = 1
@@ -204,9 +204,6 @@ def _write(path: Path, content: dict[str, Any]) -> None:
 
 
 def _save(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise PaintFlowError(f"Could not make {path.parent}: {str(error.strerror).lower()}.") from error
+    make_folder(path.parent)
     with replacing(path) as file:
         file.write(content)

@@ -8,11 +8,12 @@ import numpy as np
 from PIL import Image, ImageOps
 from threadpoolctl import ThreadpoolController
 
+from paintflow_core.layin.scale import enlarged, reduced
 from paintflow_core.edit import Edit
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.geometry import Box
-from paintflow_core.images import flatten
-from paintflow_core.layin.cutout import Selection, is_cut_out
+from paintflow_core.images import flatten, is_cut_out
+from paintflow_core.layin.cutout import Selection
 from paintflow_core.layin.fill import fill
 from paintflow_core.layin.ground import MOST_BANDS, ground
 from paintflow_core.layin.rasters import box_of
@@ -29,20 +30,18 @@ MOST_QUOTED = 8  # words, in a note
 @ThreadpoolController().wrap(limits=1, user_api="blas")
 def lay_in(region: Region, edit: Edit) -> LayIn | None:
     """What goes where. None when the inputs hold nothing that can be laid in: words alone, or a mask on bare canvas."""
-    given = {"sketch": region.sketch is not None, "colours": region.colours is not None}
-    region = _without_strays(region)
     words, rng = read_words(edit.prompt), np.random.default_rng(edit.seed)
     laid: LayIn | None
     if isinstance(edit.reference, Image.Image):
-        laid = _from_reference(region, edit, edit.reference)
+        laid = enlarged(_from_reference(reduced(region), edit, edit.reference), region)
     elif region.sketch is not None or region.colours is not None:
-        laid = _from_drawing(region, words, rng)
+        laid = enlarged(_from_drawing(reduced(region), words, rng), region)
     else:
         laid = _from_words(region, edit, words, rng)
     if laid is None:
         return None
     manner = words.manner if laid.kind != "fill" and not edit.settings.manner else None
-    notes, unused = laid.notes, laid.unused + tuple(n for n in given if given[n] and getattr(region, n) is None)
+    notes, unused = laid.notes, laid.unused
     if manner:
         notes += (f"The prompt set the manner: {manner}.",)
     if manner or not edit.prompt:
@@ -54,24 +53,10 @@ def subject_of(region: Region, edit: Edit) -> Image.Image | None:
     """What `lay_in` would take from the reference, without the work of fitting it."""
     if not isinstance(edit.reference, Image.Image):
         return None
-    region = _without_strays(region)
+    region = reduced(region)
     if _is_scene(region, edit, edit.reference):
         return edit.reference
     return cut_for(edit.reference, _selection(edit), figures(region)[0][0], region.sketch is not None)
-
-
-def _without_strays(region: Region) -> Region:
-    """The region without any layer that misses the mask. An outline round the whole mask does not miss it."""
-    sketch, colours = region.sketch, region.colours
-    if sketch is not None and not ((drawn := Box.around(sketch)) and region.mask[drawn.slices].any()):
-        sketch = None
-    if colours is not None and not colours[..., 3][region.mask].any():
-        colours = None
-    return (
-        region
-        if sketch is region.sketch and colours is region.colours
-        else replace(region, sketch=sketch, colours=colours)
-    )
 
 
 def _selection(edit: Edit) -> Selection:
@@ -128,12 +113,12 @@ def _from_words(region: Region, edit: Edit, words: Words, rng: np.random.Generat
     if not words.removing and (words.manner or edit.settings.manner) and not words.others:
         if (region.painted & mask).any():
             note = "What was in the mask was painted over again."
-            return LayIn("scene", region.canvas, (region.painted & mask).astype(np.float32), notes=(note,))
+            return LayIn("scene", region.canvas, region.painted & mask, notes=(note,))
         if not paint.any():
             return None
     elif not paint.any() or (edit.prompt and not words.removing):
         return None
-    return LayIn("fill", fill(region.canvas, paint, mask, rng), mask.astype(np.float32))
+    return LayIn("fill", fill(region.canvas, paint, mask, rng), mask)
 
 
 def _covering(
@@ -146,7 +131,7 @@ def _covering(
     """A lay-in of the whole mask, from a picture of the mask's box."""
     box, (width, height) = box_of(region.mask), size_of(region.mask)
     colour = np.pad(picture, ((box.y0, height - box.y1), (box.x0, width - box.x1), (0, 0)), "edge")
-    return LayIn(kind, colour, region.mask.astype(np.float32), notes=notes, unused=unused)
+    return LayIn(kind, colour, region.mask, notes=notes, unused=unused)
 
 
 def _split(picture: np.ndarray, region: Region) -> tuple[np.ndarray, np.ndarray]:

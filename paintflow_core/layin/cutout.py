@@ -7,13 +7,13 @@ import numpy as np
 from PIL import Image
 
 from paintflow_core.errors import PaintFlowError
-from paintflow_core.geometry import Box, Size
-from paintflow_core.images import flatten
+from paintflow_core.geometry import Box, Size, scaled
+from paintflow_core.images import flatten, is_cut_out
 from paintflow_core.layin.guess import edge_support, find_subject, main_part, without_false_holes
 from paintflow_core.layin.match import contour
-from paintflow_core.layin.rasters import blurred, box_of, cropped, grown, parts, signed_depth, solid, to_bytes
+from paintflow_core.layin.rasters import box_of, cropped, grown, parts, signed_depth, solid, to_bytes
 from paintflow_core.layin.segment import Photo, cut, odds, read_photo
-from paintflow_core.pixels import ramp, resized, scaled, size_of
+from paintflow_core.pixels import blur, ramp, resized, size_of
 
 Selection = Box | np.ndarray | None
 
@@ -25,14 +25,6 @@ TRIM = 300  # and the subject alone is then cut again at this
 def cut_out(reference: Image.Image, selection: Selection = None) -> Image.Image:
     """The subject as RGBA, cropped to itself."""
     return subject_in(reference, selection, None, max(reference.size))
-
-
-def is_cut_out(reference: Image.Image) -> bool:
-    """Whether the alpha marks out a subject, and not just a screenshot's rounded corners."""
-    if reference.mode != "RGBA":
-        return False
-    alpha = reference.resize(scaled(reference.size, min(1, 256 / max(reference.size))), Image.Resampling.NEAREST)
-    return bool((np.asarray(alpha)[..., 3] < 128).mean() > 0.03)
 
 
 def subject_in(reference: Image.Image, selection: Selection, outline: np.ndarray | None, side: int) -> Image.Image:
@@ -139,5 +131,5 @@ def _trimmed(rgb: np.ndarray, rough: np.ndarray, within: np.ndarray) -> np.ndarr
             photo.colour, np.any(parts(closer, 0.004), axis=0) & main_part(grown(closer, 3), prior)
         )
     coverage = np.zeros_like(rough)
-    coverage[box.slices] = resized(blurred(area, 0.7), box.size)
+    coverage[box.slices] = resized(blur(area, 0.7), box.size)
     return coverage if coverage.max() > 0.5 else rough

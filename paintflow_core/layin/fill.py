@@ -11,13 +11,15 @@ import cv2
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
+from paintflow_core.geometry import Box, Layer, scaled, tiles
 from paintflow_core.layin.patches import REACH, STRIDE, carry_across, improve, vote
-from paintflow_core.layin.rasters import bled, blurred, box_of, lab, rgb, to_bytes
-from paintflow_core.pixels import depth, resized, scaled, size_of
+from paintflow_core.layin.rasters import box_of, to_bytes
+from paintflow_core.pixels import blur, depth, extended, resized, seen_through, size_of, to_lab, to_rgb
 
 DEEPEST = 100  # a deeper hole is matched on a smaller copy
 SHALLOWEST = 20  # the coarsest level is the first on which the hole is no deeper than this
 PAD = 3 * STRIDE
+TILE = 512  # of the copying, which takes 40 bytes a pixel
 ROUGHNESS = 5  # its weight against colour
 
 
@@ -37,9 +39,7 @@ def fill(canvas: np.ndarray, paint: np.ndarray, mask: np.ndarray, rng: np.random
     if paint[near].sum() < min(paint.sum(), mask.sum()):
         near = slice(None), slice(None)
     filled = canvas.copy()
-    np.copyto(
-        filled[near], _filled(canvas[near], paint[near], mask[near], hole_depth, rng), where=mask[near][..., None]
-    )
+    cv2.copyTo(_filled(canvas[near], paint[near], mask[near], hole_depth, rng), mask[near].view(np.uint8), filled[near])
     return filled
 
 
@@ -50,7 +50,7 @@ def _filled(
     while not (levels := _pyramid(canvas, paint, mask, zoom)) and zoom > 1:
         zoom //= 2
     if not levels:  # no patch of paint is whole
-        return to_bytes(bled(canvas, paint))
+        return to_bytes(extended(canvas, paint))
     offsets = None
     for level in reversed(levels):
         offsets = _solved(level, offsets, level is levels[0], rng)
@@ -68,7 +68,7 @@ def _shrunk(picture: np.ndarray, factor: int) -> np.ndarray:
 
 def _pyramid(canvas: np.ndarray, paint: np.ndarray, mask: np.ndarray, zoom: int) -> list[_Level]:
     """From fine to coarse, for as long as there is enough paint to copy."""
-    colour, known, hole = lab(_shrunk(canvas, zoom)), _shrunk(paint, zoom) > 0.999, _shrunk(mask, zoom) > 0
+    colour, known, hole = to_lab(_shrunk(canvas, zoom)), _shrunk(paint, zoom) > 0.999, _shrunk(mask, zoom) > 0
     inner = cv2.erode(known.astype(np.uint8), None).astype(np.float32)
     share = np.maximum(cv2.blur(inner, (7, 7)), 1e-3)
     slopes = (np.minimum(np.abs(cv2.Sobel(colour[..., 0], -1, dx, 1 - dx, ksize=1)), 20) for dx in (1, 0))
@@ -120,9 +120,8 @@ def _solved(level: _Level, coarser: np.ndarray | None, last: bool, rng: np.rando
         if settled:
             vote(picture, hole, nodes, offsets, says)
         if not (last and deep):
-            picture[hole] += (0.05 if coarser is not None else 0.3 if deep else 0.7) * (
-                guess - picture[hole]
-            )  # or lines wander
+            pull = 0.05 if coarser is not None else 0.3 if deep else 0.7  # back to the guess, or lines wander
+            picture[hole] += pull * (guess - picture[hole])
         if deep and settled:
             toll += 0.5 * (sources * _wear(nodes + offsets[active], hole.shape) - toll)
     return offsets
@@ -141,24 +140,27 @@ def _copied(
     unpadded = np.s_[PAD:-PAD, PAD:-PAD]
     box = box_of(level.hole[unpadded]).grown(4, size_of(level.hole[unpadded]))
     hole = level.hole[unpadded][box.slices]
-    y, x = np.ogrid[box.y0 * zoom : box.y1 * zoom, box.x0 * zoom : box.x1 * zoom]
-    size = x.size, y.size
+    place = Box(*(zoom * edge for edge in box))
     # Joins wander, so that the lattice does not show.
-    wander = resized(rng.uniform(-2, 2, (*scaled(box.size, 1 / 3)[::-1], 2)).astype(np.float32), size)
-    i, j = (((n / np.float32(zoom) + PAD + wander[..., k]) / STRIDE).astype(np.int32) for k, n in enumerate((y, x)))
-    shifts = (offsets * zoom).astype(np.int32)[i, j]
-    paint = canvas[np.clip(y + shifts[..., 0], 0, len(mask) - 1), np.clip(x + shifts[..., 1], 0, mask.shape[1] - 1)]
+    wander = rng.uniform(-2, 2, (*scaled(box.size, 1 / 3)[::-1], 2)).astype(np.float32)
+    shifts = (offsets * zoom).astype(np.int32)
+    paint = np.empty((*place.size[::-1], 3), np.uint8)
+    for tile in tiles(place.size, TILE):
+        y, x = np.ogrid[tile.moved(*place[:2]).slices]
+        astray = seen_through(wander, tile, place.size)
+        i, j = (((n / np.float32(zoom) + PAD + astray[..., k]) / STRIDE).astype(np.int32) for k, n in enumerate((y, x)))
+        sources = (shifts[i, j] + np.dstack(np.broadcast_arrays(y, x)))[..., ::-1].astype(np.float32)
+        paint[tile.slices] = cv2.remap(canvas, sources, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
 
     seen = _shrunk(paint, zoom).astype(np.float32)
     known = level.known[unpadded][box.slices]
-    error = rgb(level.picture[unpadded][box.slices][..., :3]) - seen
+    error = to_rgb(level.picture[unpadded][box.slices][..., :3]) - seen
     counted = hole | known & (cv2.dilate(hole.view(np.uint8), None) > 0)
-    correction = blurred(error * counted[..., None], 1.5) / np.maximum(blurred(counted, 1.5), 1e-3)[..., None]
+    correction = blur(error * counted[..., None], 1.5) / np.maximum(blur(counted, 1.5), 1e-3)[..., None]
     rim = counted & known
     if rim.any():
-        step = bled(error - correction, rim)
-        correction += blurred(step, 1) * np.exp(-depth(~known) / 4)[..., None]
-    filled = canvas.copy()
-    place = filled[box.y0 * zoom : box.y1 * zoom, box.x0 * zoom : box.x1 * zoom]
-    place[:] = to_bytes(paint + resized(correction, size))[: place.shape[0], : place.shape[1]]
-    return filled
+        step = extended(error - correction, rim)
+        correction += blur(step, 1) * np.exp(-depth(~known) / 4)[..., None]
+    for tile in tiles(place.size, TILE):
+        paint[tile.slices] = to_bytes(paint[tile.slices] + seen_through(correction, tile, place.size))
+    return Layer(place, paint).within(Box(0, 0, *size_of(mask)))

@@ -7,13 +7,13 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import distance_transform_edt
 
-from paintflow_core.geometry import Box
+from paintflow_core.geometry import Box, scaled
 from paintflow_core.layin.cutout import body_of
 from paintflow_core.layin.match import Match, contour, match, moved
 from paintflow_core.layin.outline import working_copy
-from paintflow_core.layin.rasters import bled, closed, grown, to_bytes
+from paintflow_core.layin.rasters import closed, grown, to_bytes
 from paintflow_core.layin.warp import Anchors, bent, landings, read_shifts
-from paintflow_core.pixels import depth, resized, scaled, size_of
+from paintflow_core.pixels import depth, extended, resized, size_of
 
 ALL_PARTS = 0.002  # the `least` at which even a balloon's basket counts
 UNLIKE = 0.52  # the cost of a match past which bending would only disfigure the subject
@@ -174,4 +174,4 @@ def _prepared(subject: Image.Image, scale: float) -> np.ndarray:
     fringe = max(1.0, min(subject.size[0] * scale, 1000) / 400)
     core = depth(body) > fringe
     clean = core | (body & ~grown(core, fringe + 1))  # a mast is all fringe, and keeps it
-    return np.dstack([to_bytes(bled(pixels[..., :3], clean)), pixels[..., 3]])
+    return np.dstack([to_bytes(extended(pixels[..., :3], clean)), pixels[..., 3]])

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from paintflow_core.geometry import Size
-from paintflow_core.layin.rasters import noise, rgb
+from paintflow_core.geometry import Size, at_most
+from paintflow_core.layin.rasters import mottling
 from paintflow_core.layin.words import Colour
-from paintflow_core.pixels import ramp, resized, scaled
+from paintflow_core.pixels import ramp, resized, to_rgb
 
 SIDE = 512  # a ground has nothing finer than this can hold
 MOST_BANDS = 8
@@ -18,7 +18,7 @@ LIGHT = {"sky": (13, 2.2), "water": (9, 3.0), "land": (-11, 3.2), None: (0, 2.2)
 
 def ground(colours: Sequence[Colour], size: Size, rng: np.random.Generator) -> np.ndarray:
     """uint8 RGB. Colours run into each other unevenly, except at a horizon, and none is flat."""
-    small = scaled(size, min(1, SIDE / max(size)))
+    small = at_most(size, SIDE)
     wide = min(small[0] / small[1], 6)
     down = np.linspace(0, 1, small[1], dtype=np.float32)[:, None]
     heights = np.array([{"sky": 1.4, "water": 0.85}.get(colour.place or "", 1) for colour in colours])
@@ -31,11 +31,11 @@ def ground(colours: Sequence[Colour], size: Size, rng: np.random.Generator) -> n
             cover = np.ones(small[::-1], np.float32)
         else:
             waver, softness = _meeting(colours[n - 1], colour)
-            line = (down - top) / height + waver * noise(small, (1.5 * wide, 1), rng)
-            line += 0.22 * softness * noise(small, (2 * wide, 14), rng)
+            line = (down - top) / height + waver * mottling(small, (1.5 * wide, 1), rng)
+            line += 0.22 * softness * mottling(small, (2 * wide, 14), rng)
             cover = ramp(line, -softness, softness)
         picture += cover[..., None] * (band - picture)
-    return resized(rgb(picture), size)
+    return resized(to_rgb(picture), size)
 
 
 def _in_one_light(colours: Sequence[Colour]) -> list[Colour]:
@@ -64,10 +64,10 @@ def _band(colour: Colour, down: np.ndarray, size: Size, wide: float, rng: np.ran
     """One colour as a painter lays it: graded with distance, in long drifts, broken with its neighbours in hue."""
     rise, variety = LIGHT[colour.place]
     streaks = 26 if colour.place == "water" else 9
-    tone = rise * (down - 0.5) + variety * noise(size, (2.5 * wide, streaks), rng)
+    tone = rise * (down - 0.5) + variety * mottling(size, (2.5 * wide, streaks), rng)
     band = np.empty((*size[::-1], 3), np.float32)
     band[..., 0] = colour.lab[0] + tone * min(1, 0.4 + colour.lab[0] / 60)
     strength = 1 - 0.02 * np.maximum(tone, 0)
     for axis, warming in ((1, 0.05), (2, 0.35)):
-        band[..., axis] = colour.lab[axis] * strength + warming * tone + 2 * noise(size, (3 * wide, streaks), rng)
+        band[..., axis] = colour.lab[axis] * strength + warming * tone + 2 * mottling(size, (3 * wide, streaks), rng)
     return band

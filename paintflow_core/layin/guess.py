@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from paintflow_core.layin.match import POINTS, contour, unlikeness
-from paintflow_core.layin.rasters import blurred, box_of, grown, overlap, parts, signed_depth, solid
+from paintflow_core.layin.rasters import box_of, grown, overlap, parts, signed_depth, solid
 from paintflow_core.layin.seek import Sighting, sightings
 from paintflow_core.layin.segment import DIRECTIONS, Photo, barrier, cut, odds
-from paintflow_core.pixels import depth
+from paintflow_core.pixels import blur, depth
 
 _ROUND = np.linspace(0, 2 * np.pi, POINTS, endpoint=False)
 CIRCLE = 100 * np.column_stack([np.cos(_ROUND), -np.sin(_ROUND)])
@@ -61,8 +61,8 @@ def _by_contrast(photo: Photo, within: np.ndarray, backgrounds: list[np.ndarray]
     central = _centrality(within)
     found: list[np.ndarray] = []
     for background in backgrounds:
-        apart = barrier(blurred(photo.colour, 1), background)
-        strange = blurred(1 / (1 + np.exp(2 - odds(photo, ~background, background))), 1.5)
+        apart = barrier(blur(photo.colour, 1), background)
+        strange = blur(1 / (1 + np.exp(2 - odds(photo, ~background, background))), 1.5)
         for belief in (apart * np.sqrt(central), strange * np.sqrt(central), apart * strange * central):
             levels = (255 * belief / max(belief.max(), 1e-6)).astype(np.uint8)
             split = max(cv2.threshold(levels[within], 0, 1, cv2.THRESH_OTSU)[0], 1)
@@ -108,7 +108,7 @@ def _centrality(within: np.ndarray) -> np.ndarray:
 
 def edge_support(photo: Photo, area: np.ndarray) -> np.ndarray:
     """For each pixel on the rim of `area`, how strong an edge of the photograph runs along it."""
-    soft = blurred(area, 1.5)
+    soft = blur(area, 1.5)
     y, x = np.nonzero(
         cv2.morphologyEx(area.view(np.uint8), cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
     )

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numba import njit
 from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.distance import cdist
 
 from paintflow_core.layin.rasters import closed, parts
 from paintflow_core.pixels import depth
+from paintflow_core.workers import kernel
 
 POINTS = 128
 MOST_STRETCH = 1.6  # of the proportions, by the pose alone
@@ -158,7 +158,7 @@ def pair_up(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndar
     return answers, trust, float((costs[chosen] + strain).mean())
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _cheapest_path(costs: np.ndarray, source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Elastic matching by dynamic programming. It goes twice round, and keeps the middle lap, to need no start."""
     rows, columns = costs.shape

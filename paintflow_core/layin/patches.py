@@ -4,14 +4,15 @@ A node is a (y, x) in the hole, and its offset leads to a patch of real paint. A
 """
 
 import numpy as np
-from numba import njit
+
+from paintflow_core.workers import kernel
 
 REACH = 4  # from a patch's centre to its edge
 STRIDE = 3  # between nodes
 CHANNELS = 5  # L, a, b, and the roughness of the paint across and down
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def carry_across(picture: np.ndarray, known: np.ndarray, hole: np.ndarray) -> None:
     """A first guess in place: each pixel follows the line through it whose two ends agree best, as a horizon's do."""
     height, width = hole.shape
@@ -54,7 +55,7 @@ def carry_across(picture: np.ndarray, known: np.ndarray, hole: np.ndarray) -> No
                     picture[y, x, c] = mixed[c] / total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _distance(picture: np.ndarray, weights: np.ndarray, at: int, to: int, row: int, limit: float) -> float:
     """Between the patches that start at `at` and `to` in the flattened picture."""
     total = np.float32(0)
@@ -68,7 +69,7 @@ def _distance(picture: np.ndarray, weights: np.ndarray, at: int, to: int, row: i
     return float(total)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def improve(
     picture: np.ndarray,
     weights: np.ndarray,
@@ -116,7 +117,7 @@ def improve(
                 best, offsets[i, j, 0], offsets[i, j, 1] = cost, dy, dx
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def vote(picture: np.ndarray, hole: np.ndarray, nodes: np.ndarray, offsets: np.ndarray, says: np.ndarray) -> None:
     """In place: each pixel of the hole becomes the mean of the patches that cover it, weighted by `says`."""
     for n in range(len(nodes)):

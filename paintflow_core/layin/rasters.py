@@ -4,13 +4,7 @@ import cv2
 import numpy as np
 
 from paintflow_core.geometry import Box, Layer, Size
-from paintflow_core.pixels import depth, resized, size_of
-
-_LAB_ZERO, _LAB_UNIT = np.array([[0, 128, 128], [2.55, 1, 1]], np.float32)  # in OpenCV's eight bits
-
-
-def blurred(picture: np.ndarray, sigma: float) -> np.ndarray:
-    return cv2.GaussianBlur(picture.astype(np.float32, copy=False), (0, 0), sigma)
+from paintflow_core.pixels import bumps, depth, size_of
 
 
 def box_of(marked: np.ndarray) -> Box:
@@ -52,43 +46,15 @@ def solid(area: np.ndarray) -> np.ndarray:
     return outside[1:-1, 1:-1] != 2
 
 
-def lab(rgb: np.ndarray) -> np.ndarray:
-    """float32 CIELAB, with lightness from 0 to 100."""
-    eight_bit = cv2.cvtColor(np.ascontiguousarray(rgb), cv2.COLOR_RGB2Lab).astype(np.float32)
-    return (eight_bit - _LAB_ZERO) / _LAB_UNIT
+def to_bytes(values: np.ndarray) -> np.ndarray:
+    return np.clip(values + 0.5, 0, 255).astype(np.uint8)
 
 
-def rgb(lab: np.ndarray) -> np.ndarray:
-    return to_bytes(lab * _LAB_UNIT + _LAB_ZERO, cv2.COLOR_Lab2RGB)
-
-
-def to_bytes(values: np.ndarray, conversion: int | None = None) -> np.ndarray:
-    rounded = np.clip(values + 0.5, 0, 255).astype(np.uint8)
-    return rounded if conversion is None else cv2.cvtColor(rounded, conversion)
-
-
-def bled(picture: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """float32 (h, w, channels): the picture where it is known, run on smoothly over the rest (push and pull)."""
-
-    def spread(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        if max(weight.shape) == 1:
-            return values / np.maximum(weight, 1e-20)[..., None]
-        half = (weight.shape[1] + 1) // 2, (weight.shape[0] + 1) // 2
-        coarse = spread(resized(values, half).reshape(*half[::-1], -1), resized(weight, half))
-        trust = np.minimum(weight * 4, 1)
-        own = values * (trust / np.maximum(weight, 1e-20))[..., None]
-        return own + resized(coarse, size_of(weight)).reshape(values.shape) * (1 - trust)[..., None]
-
-    weight = known.astype(np.float32)
-    return spread(picture.astype(np.float32) * weight[..., None], weight)
-
-
-def noise(size: Size, cells: tuple[float, float], rng: np.random.Generator) -> np.ndarray:
+def mottling(size: Size, cells: tuple[float, float], rng: np.random.Generator) -> np.ndarray:
     """float32 (h, w): smooth noise of about unit spread, with so many bumps across and down, and finer ones on top."""
     total = np.zeros(size[::-1], np.float32)
     for octave, weight in ((1, 0.9), (2.3, 0.5), (5.1, 0.28)):
-        bumps = rng.standard_normal([int(n * octave) + 2 for n in cells[::-1]], np.float32)
-        total += weight * cv2.resize(bumps, size, interpolation=cv2.INTER_CUBIC)
+        total += weight * bumps(size, (cells[0] * octave, cells[1] * octave), rng)
     return total
 
 

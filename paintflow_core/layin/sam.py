@@ -16,11 +16,11 @@ from PIL import Image
 
 from paintflow_core import downloads
 from paintflow_core.errors import PaintFlowError
-from paintflow_core.geometry import Size
+from paintflow_core.geometry import Size, scaled
 from paintflow_core.images import flatten
 from paintflow_core.layin.guess import without_false_holes
-from paintflow_core.layin.rasters import lab, parts
-from paintflow_core.pixels import resized, scaled
+from paintflow_core.layin.rasters import parts
+from paintflow_core.pixels import resized, to_lab
 
 if TYPE_CHECKING:
     import torch
@@ -60,7 +60,7 @@ def select(
     chosen = max(likely, key=lambda mask: (mask > 0).mean() * ((mask > 0).mean() < 0.9))
     kept = np.any([np.zeros(chosen.shape, bool), *parts(chosen > 0, 0.01)], axis=0)
     if kept.any() and not len(excluded):  # SAM leaves the coffee out of a cup, and the seeds out of a sunflower
-        kept = without_false_holes(lab(np.asarray(small)), kept)
+        kept = without_false_holes(to_lab(np.asarray(small)), kept)
     chosen = np.where(kept == (chosen > 0), chosen, np.where(kept, 4, -4))
     return cv2.resize(np.clip(128 + 16 * chosen, 0, 255).astype(np.uint8), image.size) > 127
 

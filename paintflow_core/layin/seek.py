@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numba import njit
 
 from paintflow_core.layin.match import moved, normals, spread, turn
-from paintflow_core.layin.rasters import blurred, overlap
+from paintflow_core.layin.rasters import overlap
 from paintflow_core.layin.segment import DIRECTIONS, Photo, odds
+from paintflow_core.pixels import blur
+from paintflow_core.workers import kernel
 
 PLAY = 5  # steps that a point may move each way in one round of snapping
 STIFFNESS = 0.1  # the cost of a point moving one step more than its neighbour
@@ -24,7 +25,7 @@ class Sighting:
 def sightings(photo: Photo, outline: np.ndarray, guesses: list[np.ndarray], within: np.ndarray) -> list[Sighting]:
     """Places where the contour `outline` lies along edges and round a likely subject, the best first."""
     edges = photo.edges * cv2.dilate(within.astype(np.float32), None)[..., None]
-    belief = blurred(np.mean(guesses, axis=0), 2)
+    belief = blur(np.mean(guesses, axis=0), 2)
     centre, covariance = spread(outline)
     outline = (outline - centre) / np.sqrt(np.trace(covariance))
     found: list[Sighting] = []
@@ -48,7 +49,7 @@ def _placements(
 ) -> list[np.ndarray]:
     """The outline in many poses, each climbed to from a start near one of `areas`; the best first."""
     rng = np.random.default_rng(0)
-    near = np.dstack([blurred(cv2.dilate(edges[..., n], None), 2) for n in range(DIRECTIONS)])
+    near = np.dstack([blur(cv2.dilate(edges[..., n], None), 2) for n in range(DIRECTIONS)])
     steps = rng.standard_normal((1009, 6)) * (rng.random((1009, 6)) < 0.5)
     _, own_spread = spread(outline * 100)
     climbed = []
@@ -72,7 +73,7 @@ def _placements(
     return [points for _, points in sorted(climbed, key=lambda pair: -pair[0])[:60]]
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
+@kernel
 def _direction(x: float, y: float) -> int:
     """Which of the eight undirected angles a vector lies nearest."""
     a, b = abs(x), abs(y)
@@ -80,7 +81,7 @@ def _direction(x: float, y: float) -> int:
     return n if x * y >= 0 else (DIRECTIONS - n) % DIRECTIONS
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _climb(
     shape: np.ndarray, poses: np.ndarray, steps: np.ndarray, edges: np.ndarray, summed: np.ndarray
 ) -> np.ndarray:
@@ -128,7 +129,7 @@ def _snapped(photo: Photo, placed: np.ndarray, edges: np.ndarray, within: np.nda
     for step, reach in ((radius / 22, 0.4), (radius / 32, 0.22), (radius / 55, 0.15)):
         area = _filled(snapped, within.shape) & within
         subject = np.tanh(odds(photo, area, ~area, 0.3) / 2)
-        shifts, score = _snap(points, normals(points), step, edges, blurred(subject, 0.7))
+        shifts, score = _snap(points, normals(points), step, edges, blur(subject, 0.7))
         snapped = points + shifts
         weights = np.exp(-apart / (2 * reach**2))
         points = points + weights @ shifts / weights.sum(axis=1, keepdims=True)
@@ -137,7 +138,7 @@ def _snapped(photo: Photo, placed: np.ndarray, edges: np.ndarray, within: np.nda
     return Sighting(_filled(snapped, within.shape) & within, float(score * np.exp(-4 * bend)))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _snap(
     points: np.ndarray, outwards: np.ndarray, step: float, edges: np.ndarray, subject: np.ndarray
 ) -> tuple[np.ndarray, float]:

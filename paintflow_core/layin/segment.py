@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numba import njit
 
-from paintflow_core.layin.rasters import blurred, lab
-from paintflow_core.pixels import resized, scaled, size_of
+from paintflow_core.geometry import scaled
+from paintflow_core.pixels import blur, resized, size_of, to_lab
+from paintflow_core.workers import kernel
 
 SWATCHES = 128
 DIRECTIONS = 8
@@ -30,8 +30,8 @@ class Photo:
 def read_photo(rgb: np.ndarray, side: int) -> Photo:
     """`rgb` should be about twice `side`: its finest detail becomes the texture."""
     size = scaled(size_of(rgb), side / max(rgb.shape[:2]))
-    fine = lab(rgb)
-    rough = resized(np.abs(fine[..., 0] - blurred(fine[..., 0], 1.2)), size)
+    fine = to_lab(rgb)
+    rough = resized(np.abs(fine[..., 0] - blur(fine[..., 0], 1.2)), size)
     colour = resized(fine, size)
     colour[..., 1:] *= (80 / (colour[..., :1] + 30)) * 1.5
     colour[..., 1:] /= np.sqrt(1 + np.linalg.norm(colour[..., 1:], axis=2, keepdims=True) / 50)
@@ -73,11 +73,11 @@ def _edges(colour: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Colour gradients at two scales, each measured against how busy its neighbourhood is."""
     total = np.zeros_like(colour)
     for sigma in (0.6, 1.5):
-        soft = blurred(colour, sigma)
+        soft = blur(colour, sigma)
         dx, dy = (cv2.Sobel(soft, -1, n, 1 - n) * (0.5 + sigma) / 8 for n in (1, 0))
         tensor = np.dstack([np.einsum("ijk,ijk->ij", a, b) for a, b in ((dx, dx), (dx, dy), (dy, dy))])
         power = tensor[..., 0] + tensor[..., 2]
-        busy = blurred(np.sqrt(power), 4) ** 2
+        busy = blur(np.sqrt(power), 4) ** 2
         total += tensor / (power + 2.5 * busy + 8)[..., None] / 2
     angles = np.arange(DIRECTIONS) * np.pi / DIRECTIONS
     across = total @ np.array([np.cos(angles) ** 2, np.sin(2 * angles), np.sin(angles) ** 2], np.float32)
@@ -109,7 +109,7 @@ def odds(photo: Photo, inside: np.ndarray, outside: np.ndarray, local: float = 0
     return _looked_up(table.reshape(rows, columns, count), photo.swatch)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _looked_up(table: np.ndarray, swatch: np.ndarray) -> np.ndarray:
     rows, columns, _ = table.shape
     height, width = swatch.shape
@@ -132,7 +132,7 @@ def cut(photo: Photo, gain: np.ndarray, smoothness: float = 1.0, steps: int = 60
     return _relaxed_cut(np.ascontiguousarray(gain, np.float32), price, steps) > 0.5
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _relaxed_cut(gain: np.ndarray, price: np.ndarray, steps: int) -> np.ndarray:
     """Weighted total variation, by the primal-dual method of Chambolle and Pock (2011)."""
     height, width = gain.shape
@@ -158,7 +158,7 @@ def _relaxed_cut(gain: np.ndarray, price: np.ndarray, steps: int) -> np.ndarray:
     return area
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def barrier(colour: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The least range of colour that any path from a seed must cross (Zhang et al. 2015, minimum barrier distance)."""
     height, width, _ = colour.shape

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from paintflow_core.layin.outline import Outline, read_outline, working_copy
-from paintflow_core.layin.rasters import bled, blurred, box_of, cropped, grown, lab, laid, noise, over, rgb, to_bytes
-from paintflow_core.pixels import depth, ramp, resized, size_of
+from paintflow_core.layin.rasters import box_of, cropped, grown, laid, mottling, over, to_bytes
+from paintflow_core.pixels import blur, depth, extended, ramp, resized, size_of, to_lab, to_rgb
 from paintflow_core.stages import Region
 
 WIDEST_GAP = 0.22  # of a shape's edge; a line that leaves more open than this stays a line
@@ -41,16 +41,16 @@ def _outlined(
     outline, size = read_outline(sketch, WIDEST_GAP), size_of(sketch)
     drawn = np.zeros((*outline.lines.shape, 4), np.uint8) if colours is None else outline.sampled(colours)
     local, shade, uncoloured = _cells(outline, drawn, spare)
-    colour = _modelled(local, shade + 0.06 * noise(size_of(shade), (5, 5), rng))
-    accent = blurred(outline.lines & (depth(outline.enclosed) > outline.width), 0.6)
+    colour = _modelled(local, shade + 0.06 * mottling(size_of(shade), (5, 5), rng))
+    accent = blur(outline.lines & (depth(outline.enclosed) > outline.width), 0.6)
     colour[..., 0] *= 1 - 0.4 * accent - 0.25 * (outline.open_lines & (drawn[..., 3] == 0))
 
     # The shapes' edges are smoothed at working size and cut at full size; open lines stay as they were drawn.
     edge = min(0.5, 0.4 / outline.scale)
-    alpha = ramp(outline.on_region(blurred(outline.enclosed, 1.0), size), 0.5 - edge, 0.5 + edge)
+    alpha = ramp(outline.on_region(blur(outline.enclosed, 1.0), size), 0.5 - edge, 0.5 + edge)
     lines = sketch & (outline.on_region(grown(outline.open_lines, 1.5), size) > 0)
-    alpha = np.maximum(alpha, np.minimum(2.2 * blurred(lines, max(0.7, outline.scale / 2)), 1))
-    picture = np.dstack([outline.on_region(rgb(colour), size), to_bytes(alpha * 255)])
+    alpha = np.maximum(alpha, np.minimum(2.2 * blur(lines, max(0.7, outline.scale / 2)), 1))
+    picture = np.dstack([outline.on_region(to_rgb(colour), size), to_bytes(alpha * 255)])
     return picture, lines | outline.inner_lines(sketch), uncoloured
 
 
@@ -71,15 +71,15 @@ def _daubs(colours: np.ndarray, mask: np.ndarray) -> np.ndarray:
     weighted = (
         resized(cropped(colours[..., :3] * covered[..., None], box), small) / np.maximum(coverage, 0.01)[..., None]
     )
-    local = blurred(bled(lab(to_bytes(weighted)), coverage >= 0.5 * coverage.max()), 1)
+    local = blur(extended(to_lab(to_bytes(weighted)), coverage >= 0.5 * coverage.max()), 1)
     if covered[mask].mean() < 0.85:  # more than that is a background blocked in, and has no form
-        local = _modelled(local, 0.8 * bled(_shading(coverage > 0)[..., None], coverage > 0)[..., 0])
-    return np.dstack([laid(resized(rgb(local), box.size), box, size_of(mask)), colours[..., 3]])
+        local = _modelled(local, 0.8 * extended(_shading(coverage > 0)[..., None], coverage > 0)[..., 0])
+    return np.dstack([laid(resized(to_rgb(local), box.size), box, size_of(mask)), colours[..., 3]])
 
 
 def _cells(outline: Outline, drawn: np.ndarray, spare: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, int]:
     """The flat colour (CIELAB) and the shading of each area that the lines close off."""
-    given, given_colour = drawn[..., 3] > 63, lab(drawn[..., :3])
+    given, given_colour = drawn[..., 3] > 63, to_lab(drawn[..., :3])
     _, labels, stats, _ = cv2.connectedComponentsWithStats(
         (outline.enclosed & ~outline.spine).view(np.uint8), connectivity=4
     )
@@ -93,7 +93,7 @@ def _cells(outline: Outline, drawn: np.ndarray, spare: list[np.ndarray]) -> tupl
         box = box_of(cell).grown(2, size_of(cell)).slices
         scribbled = (cell & given)[box]
         if scribbled.sum() > 0.02 * cell.sum() or (scribbled & (depth(cell[box]) > 8)).any():
-            paint = blurred(bled(given_colour[box], scribbled), 1.5)
+            paint = blur(extended(given_colour[box], scribbled), 1.5)
         elif known.any() and cell.sum() < chink:
             continue  # a chink between lines takes its neighbours' colour
         else:
@@ -109,18 +109,18 @@ def _cells(outline: Outline, drawn: np.ndarray, spare: list[np.ndarray]) -> tupl
     if lines.any():
         near = given & grown(lines, 3)
         uncoloured += not near.any()
-        local[lines] = bled(given_colour, near)[lines] if near.any() else spare[min(uncoloured, len(spare)) - 1]
-    return bled(local, known | lines), bled(shade[..., None], outline.enclosed | lines)[..., 0], uncoloured
+        local[lines] = extended(given_colour, near)[lines] if near.any() else spare[min(uncoloured, len(spare)) - 1]
+    return extended(local, known | lines), extended(shade[..., None], outline.enclosed | lines)[..., 0], uncoloured
 
 
 def _shading(body: np.ndarray) -> np.ndarray:
     """From -1 in shadow to 1 in full light, and 0 outside: the shape blown up like a cushion, and lit."""
     inward = depth(np.pad(body, 1))[1:-1, 1:-1]
-    inward = blurred(inward, 0.8 + 0.03 * float(inward.max()))
+    inward = blur(inward, 0.8 + 0.03 * float(inward.max()))
     # Each part is as thick as it is wide, so a leg rounds off as fully as a body does.
-    thickness = blurred(cv2.dilate(inward, None, iterations=round(0.6 * float(inward.max())) + 1), 4)
+    thickness = blur(cv2.dilate(inward, None, iterations=round(0.6 * float(inward.max())) + 1), 4)
     height = np.sqrt(inward * np.maximum(2 * thickness - inward, 0))
-    soft = blurred(height, 1 + 0.2 * float(inward.max()))
+    soft = blur(height, 1 + 0.2 * float(inward.max()))
     height += ramp(inward, 0, 0.5 * float(inward.max()) + 1) * (soft - height)
     across, down = (cv2.Sobel(height, -1, dx, 1 - dx) / 8 for dx in (1, 0))
     facing = (LIGHT[2] - across * LIGHT[0] - down * LIGHT[1]) / np.sqrt(1 + across**2 + down**2)
@@ -140,7 +140,7 @@ def _modelled(local: np.ndarray, shade: np.ndarray) -> np.ndarray:
 def _borrowed(region: Region) -> list[np.ndarray]:
     """Colours from the painting that will show against the paint under the mask; earth colours on bare canvas."""
     step = max(1, max(region.mask.shape) // 96)
-    canvas, mask = lab(region.canvas[::step, ::step]), region.mask[::step, ::step]
+    canvas, mask = to_lab(region.canvas[::step, ::step]), region.mask[::step, ::step]
     behind = np.median(canvas[mask] if mask.any() else canvas[0], axis=0)
     paint = canvas[region.painted[::step, ::step]]
     paint = paint[paint[:, 0] > 28]  # nothing darker can be modelled

@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from paintflow_core.geometry import Box
+from paintflow_core.geometry import Box, scaled
 from paintflow_core.layin.cutout import Selection, subject_in
 from paintflow_core.layin.fit import Figure, into_mask, onto_outline
 from paintflow_core.layin.match import contour
 from paintflow_core.layin.outline import read_outline
-from paintflow_core.layin.rasters import bled, blurred, box_of, grown, lab, laid, over, parts, rgb, solid
-from paintflow_core.pixels import resized, scaled, size_of
+from paintflow_core.layin.rasters import box_of, grown, laid, over, parts, solid
+from paintflow_core.pixels import blur, extended, resized, size_of, to_lab, to_rgb
 from paintflow_core.stages import Region
 
 WIDEST_GAP = 0.45  # of an outline: a subject is there to be painted even if its whole underside was left undrawn
@@ -39,7 +39,7 @@ def _apart(whole: Figure, gap: float, least: float) -> list[Figure]:
         return [replace(whole, body=groups[0])]
     found = []
     for group in groups[:MOST_COPIES]:
-        figure = Figure.of(resized(blurred(group, 0.5), scaled(size_of(group), 2)) >= 0.3)
+        figure = Figure.of(resized(blur(group, 0.5), scaled(size_of(group), 2)) >= 0.3)
         zoom = np.tile(np.array(whole.box.size) / size_of(group) / 2, 2)
         box = Box(*np.rint(zoom * figure.box).astype(int).tolist()).moved(*whole.box[:2])
         found.append(replace(whole, box=box, body=figure.body))
@@ -83,20 +83,20 @@ def tinted(colour: np.ndarray, alpha: np.ndarray, colours: np.ndarray) -> np.nda
         return None
     softness = 0.5 + touched.side / 250
     box = touched.grown(round(4 * softness) + 8, size_of(alpha))
-    own, layer = lab(colour[box.slices]), colours[box.slices]
+    own, layer = to_lab(colour[box.slices]), colours[box.slices]
     drawn = layer[..., 3] >= layer[..., 3].max() / 2
-    wanted = bled(lab(layer[..., :3]), drawn)
+    wanted = extended(to_lab(layer[..., :3]), drawn)
     # The tone that is replaced is the mean of what lies under each passage of colour, so its modelling stays.
     count, labels = cv2.connectedComponents(drawn.view(np.uint8))
     weights = alpha[box.slices].ravel() + 1e-6
     means = np.bincount(labels.ravel(), own[..., 0].ravel() * weights, count) / np.maximum(
         np.bincount(labels.ravel(), weights, count), 1e-9
     )
-    tone = bled(means[labels][..., None], drawn)[..., 0]
+    tone = extended(means[labels][..., None], drawn)[..., 0]
     lightness = np.clip(0.75 * wanted[..., 0] + 0.25 * tone + 0.8 * (own[..., 0] - tone), 2, 99)
     strength = np.minimum(np.minimum(lightness / (wanted[..., 0] + 1), (105 - lightness) / (105 - wanted[..., 0])), 1)
     recoloured = np.dstack([lightness, 0.9 * wanted[..., 1:] * strength[..., None] + 0.1 * own[..., 1:]])
-    amount = blurred(layer[..., 3], softness)[..., None] / 255
+    amount = blur(layer[..., 3], softness)[..., None] / 255
     result = colour.copy()
-    np.copyto(result[box.slices], rgb(own + amount * (recoloured - own)), where=amount > 0.002)
+    np.copyto(result[box.slices], to_rgb(own + amount * (recoloured - own)), where=amount > 0.002)
     return result

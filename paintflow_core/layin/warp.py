@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.linalg import solveh_banded
 from scipy.ndimage import map_coordinates
 
-from paintflow_core.geometry import Size
-from paintflow_core.pixels import resized, scaled, size_of
+from paintflow_core.geometry import Size, scaled
+from paintflow_core.pixels import resized, size_of
 
 NODES = 40  # along the longer side
 MOST_MAGNIFIED = 2.2  # no cell of the body is stretched more than this in any direction, beyond the pose

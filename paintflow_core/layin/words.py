@@ -8,7 +8,7 @@ from importlib.resources import files
 import numpy as np
 from PIL import ImageColor
 
-from paintflow_core.layin.rasters import lab
+from paintflow_core.pixels import to_lab
 
 
 def _table(**entries: str) -> dict[str, str]:
@@ -133,7 +133,7 @@ def _name(words: list[str], start: int) -> tuple[np.ndarray, int] | None:
     for end in range(min(start + 3, len(words)), start, -1):
         name = " ".join(words[start:end])
         if code := name if re.fullmatch(r"#\w+", name) else _colour_names().get(name):
-            value = lab(np.array([[ImageColor.getrgb(code)]], np.uint8))[0, 0]
+            value = to_lab(np.array([[ImageColor.getrgb(code)]], np.uint8))[0, 0]
             if code != name:  # the survey was taken on screens, whose colours are louder than any pigment
                 value[1:] *= 0.92 / (1 + np.hypot(*value[1:]) / 260)
                 value[1] *= 0.75 if value[1] < -25 else 1  # greens most of all

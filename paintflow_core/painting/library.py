@@ -17,10 +17,12 @@ from PIL import Image
 
 from paintflow_core import folders, images
 from paintflow_core.errors import PaintFlowError
+from paintflow_core.folders import explained
 from paintflow_core.geometry import Size
+from paintflow_core.images import shrunk
 from paintflow_core.painting.painting import Painting
-from paintflow_core.painting.steps import new_id, shrunk
-from paintflow_core.painting.store import DRAFT, MANIFEST, explained
+from paintflow_core.painting.steps import new_id
+from paintflow_core.painting.store import DRAFT, MANIFEST
 
 SHELF, TRASH = "paintings", "trash"
 NAME, COVER = "name.txt", "cover.jpg"

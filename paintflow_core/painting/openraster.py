@@ -13,8 +13,9 @@ from PIL import Image
 
 from paintflow_core import images
 from paintflow_core.geometry import Box, Layer
+from paintflow_core.images import shrunk
 from paintflow_core.painting.canvas import Canvas, CanvasImage, changed_pixels
-from paintflow_core.painting.steps import Step, shrunk
+from paintflow_core.painting.steps import Step
 
 THUMBNAIL_SIDE = 256  # the most that the format allows
 

@@ -15,7 +15,7 @@ from pydantic import NonNegativeInt, PlainSerializer, PlainValidator, StringCons
 
 from paintflow_core import images
 from paintflow_core.edit import CONTROLS, Edit, Settings
-from paintflow_core.geometry import Box, Layer, Size
+from paintflow_core.geometry import Box, Layer, Size, at_most
 from paintflow_core.painting.stored import File, Stored
 from paintflow_core.stages import Result
 
@@ -130,8 +130,8 @@ class Step:
     def thumbnail(self) -> Image.Image:
         """The patch in small, or bare primer in the new shape of an extended canvas."""
         if not self.file:
-            return images.blank_canvas(fitted(self.box.size, THUMBNAIL_SIDE))
-        return shrunk(self.pixels, THUMBNAIL_SIDE)
+            return images.blank_canvas(at_most(self.box.size, THUMBNAIL_SIDE))
+        return images.shrunk(self.pixels, THUMBNAIL_SIDE)
 
     @property
     def edit(self) -> Edit:
@@ -141,16 +141,6 @@ class Step:
 
     def files(self) -> Iterator[Stored]:
         yield from filter(None, [self.file, *(kept.file for kept in self.inputs.values())])
-
-
-def fitted(size: Size, side: int) -> Size:
-    """`size`, scaled down if its longer side is over `side`."""
-    scale = min(1, side / max(size))
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-
-
-def shrunk(image: Image.Image, side: int) -> Image.Image:
-    return image.resize(fitted(image.size, side), Image.Resampling.LANCZOS, reducing_gap=2)
 
 
 def _plain(box: tuple) -> Box:

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 
 from paintflow_core import folders
 from paintflow_core.errors import PaintFlowError
+from paintflow_core.folders import explained
 from paintflow_core.painting.manifest import Damaged, Manifest, from_json, history_in, salvage, to_json
 from paintflow_core.painting.stored import NAME, SHELVES, Stored, digest
 
@@ -198,14 +199,6 @@ class Store:
                 raise PaintFlowError(f"{self.folder} already holds a painting: open it, or choose another folder.")
             if self.folder.exists() and {path.name for path in self.folder.iterdir()} - _LITTER:
                 raise PaintFlowError(f"{self.folder} already holds other files, so choose a new or empty folder.")
-
-
-@contextmanager
-def explained(verb: str, folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise PaintFlowError(f"Could not {verb} {folder}: {(error.strerror or str(error)).lower()}.") from error
 
 
 def _is_json_object(text: bytes) -> bool:

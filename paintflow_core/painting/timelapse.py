@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import io
 import math
 from collections.abc import Iterator
 
-import numpy as np
 from PIL import Image
 
 from paintflow_core import images
-from paintflow_core.geometry import Box
+from paintflow_core.geometry import Box, at_most
 from paintflow_core.painting.canvas import Canvas
-from paintflow_core.painting.steps import fitted
 
 SIDE = 960
 MOST_FRAMES = 120  # a longer history loses its fades, and then shows several steps in each frame
@@ -40,25 +37,12 @@ def timelapse(canvas: Canvas, format: str) -> bytes:
         frames.append(shown)
         durations.append(pause)
     durations[0], durations[-1] = FIRST_MS, LAST_MS
-    return animation(frames, durations, format)
-
-
-def animation(frames: list[Image.Image], milliseconds: list[int], format: str) -> bytes:
-    if format == "GIF":
-        # One palette and no dither, so that what did not change neither shimmers nor takes room again.
-        sample = [*frames[:: max(1, len(frames) // 16)], frames[-1]]
-        colours = Image.fromarray(np.vstack([np.asarray(frame.reduce(3)) for frame in sample]))
-        palette = colours.quantize(255, Image.Quantize.FASTOCTREE)  # median cut would lose a small subject's colours
-        frames = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
-    file = io.BytesIO()
-    options = {"quality": 85, "method": 1, "kmax": 0} if format == "WEBP" else {}  # kmax: no key frames
-    frames[0].save(file, format, save_all=True, append_images=frames[1:], duration=milliseconds, loop=0, **options)
-    return file.getvalue()
+    return images.animation(frames, durations, format)
 
 
 def _states(canvas: Canvas) -> Iterator[Image.Image]:
     """One small picture, before any step and then after each. Room that is added later is there from the start."""
-    size = fitted(canvas.size, SIDE)
+    size = at_most(canvas.size, SIDE)
     across, down = size[0] / canvas.size[0], size[1] / canvas.size[1]
     state = Image.new("RGB", size, images.PRIMER)
     state.info = dict(canvas.base.info)

@@ -16,7 +16,6 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, default_collate
 
-from paintflow_core.dataset.crew import own_cores
 from paintflow_core.dataset.recipe import seed_of
 from paintflow_core.dataset.shards import Sample
 from paintflow_core.diffusion.conditions import masked, patch_features, to_latents
@@ -24,6 +23,7 @@ from paintflow_core.diffusion.networks import Networks
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.training.config import Config
 from paintflow_core.training.views import view
+from paintflow_core.workers import own_cores
 
 ENCODED_AT_ONCE = 256  # when filling the cache
 

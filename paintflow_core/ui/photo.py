@@ -16,9 +16,8 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from paintflow_core import images
 from paintflow_core.edit import MANNERS, MAX_SEED, SEED
 from paintflow_core.errors import PaintFlowError
+from paintflow_core.images import shrunk
 from paintflow_core.painting import Painting, library
-from paintflow_core.painting.steps import fitted, shrunk
-from paintflow_core.painting.timelapse import animation
 from paintflow_core.stages import Progress, Report
 from paintflow_core.ui import navigation, widgets, worker
 from paintflow_core.ui.text import plain
@@ -26,7 +25,6 @@ from paintflow_core.ui.worker import Job
 
 LIKE = "like a painting"
 SHOWN_SIDE = 1460  # st.image would encode anything wider a second time
-REPLAY_SIDE, REPLAY_FRAMES, FRAME_MS, LAST_MS = 900, 48, 110, 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,13 +189,7 @@ def _replay(oil: Oil, job: Job[Oil]) -> Oil:
     from paintflow_core import brush
 
     plan = brush.plan_painting(oil.photo.image, **oil.choices, report=_reporting(job, "Retracing the strokes", 0, 0.3))
-    report, frames = _reporting(job, "Recording the strokes", 0.3, 0.9), []
-    for pixels in brush.replay(plan, fitted(oil.image.size, REPLAY_SIDE), REPLAY_FRAMES):
-        frame = Image.fromarray(pixels)
-        frame.info = dict(oil.image.info)
-        frames.append(images.to_srgb(frame))
-        report(len(frames) / REPLAY_FRAMES)
-    oil.replay = animation(frames, [FRAME_MS] * (len(frames) - 1) + [LAST_MS], "WEBP")
+    oil.replay = brush.replay_file(plan, oil.image, "WEBP", _reporting(job, "Recording the strokes", 0.3, 0.9))
     return oil
 
 

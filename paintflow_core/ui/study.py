@@ -10,6 +10,7 @@ import streamlit as st
 
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.evaluation.study import CRITERIA, Study, is_participant, new_participant, tally_table
+from paintflow_core.folders import explained
 from paintflow_core.ui.navigation import HERE
 from paintflow_core.ui.text import plain
 
@@ -130,7 +131,5 @@ def _place(criterion: str, number: int, count: int, key: str) -> int | None:
 
 def _show(path: Path, caption: str | None = None) -> None:
     """Streamlit gets the bytes alone, and names their address after them."""
-    try:
+    with explained("read", path):
         st.image(path.read_bytes(), caption, width="stretch")
-    except OSError as error:
-        raise PaintFlowError(f"Could not read {path}.") from error

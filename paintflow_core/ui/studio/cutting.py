@@ -11,8 +11,8 @@ from paintflow_core import images, layin
 from paintflow_core.edit import Edit
 from paintflow_core.errors import Cancelled
 from paintflow_core.geometry import Box
-from paintflow_core.painting.steps import shrunk
-from paintflow_core.region import crop_region
+from paintflow_core.images import shrunk
+from paintflow_core.region import crop_region, unless_astray
 from paintflow_core.ui import worker
 from paintflow_core.ui.studio.drawing import Mark, rasterise
 from paintflow_core.ui.worker import Job
@@ -50,7 +50,7 @@ class Cutting:
                 raise Cancelled
             reference = images.in_profile(self.reference, canvas.info.get("icc_profile"))
             mask, sketch = rasterise(guides, "mask", canvas.size), rasterise(guides, "sketch", canvas.size)
-            if mask and sketch:
+            if mask and unless_astray(sketch, mask, canvas.size):
                 region = crop_region(canvas, mask, sketch, None)
                 subject = layin.subject_of(region, Edit(reference=reference, selection=self.selection)) or reference
             else:

@@ -11,9 +11,10 @@ from PIL import Image
 from paintflow_core import images
 from paintflow_core.edit import CONTROLS
 from paintflow_core.geometry import Box
+from paintflow_core.images import shrunk
 from paintflow_core.painting import Painting, Step
 from paintflow_core.painting.canvas import CanvasImage
-from paintflow_core.painting.steps import THUMBNAIL_SIDE, shrunk
+from paintflow_core.painting.steps import THUMBNAIL_SIDE
 from paintflow_core.ui.studio.drawing import Mark, rasterise
 from paintflow_core.ui.studio.state import Attempt, Studio
 

@@ -1,47 +1,31 @@
-"""Reading and writing pictures. Every interface reads through here, so a file means the same everywhere.
-
-A picture, once read, is an upright 8-bit RGB or RGBA Pillow image whose `info` holds at most its RGB `icc_profile`.
-"""
+"""From a file, a Pillow image or an array to a picture, within the limits."""
 
 from __future__ import annotations
 
-import io
 import os
-import struct
 import warnings
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from xml.etree import ElementTree
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from paintflow_core.errors import PaintFlowError
-from paintflow_core.folders import replacing
 from paintflow_core.geometry import Size
+from paintflow_core.images.colour import PRIMER, in_profile, in_rgb, is_plain
 
 Picture = str | os.PathLike[str] | IO[bytes] | Image.Image | np.ndarray
 
 MAX_PIXELS = 150_000_000
 MAX_SIDE = 32_000  # OpenCV warps with 16-bit coordinates
-PRIMER = (244, 240, 230)  # bare canvas
-FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".tif": "TIFF", ".tiff": "TIFF", ".webp": "WEBP"}
 
 # Naming the decoders keeps out the ones that run other programs, such as EPS.
 _DECODERS = ("PNG", "JPEG", "TIFF", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "JPEG2000", "PSD", "PPM")
-_SAVING: dict[str, dict[str, Any]] = {
-    # Brushwork is mostly noise: searching it for repeats takes far longer, for a few percent.
-    "PNG": {"compress_level": 1, "compress_type": zlib.Z_RLE},
-    "JPEG": {"quality": 95, "subsampling": 0},
-    "TIFF": {"compression": "tiff_adobe_deflate"},
-    "WEBP": {"quality": 95},
-}
-_SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB"))
 
 pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -55,42 +39,18 @@ def read_picture(source: Picture, name: str = "picture") -> Image.Image:
             image = _from_array(source, name)
         elif isinstance(source, Image.Image):
             check_size(source.size, name)
-            if not isinstance(source, ImageFile.ImageFile) and source.mode in ("RGB", "RGBA") and _is_plain(source):
+            if not isinstance(source, ImageFile.ImageFile) and source.mode in ("RGB", "RGBA") and is_plain(source):
                 return source
             image = ImageOps.exif_transpose(source)
         else:
             file = closing.enter_context(Path(source).open("rb")) if isinstance(source, str | os.PathLike) else source
             image = _decode(file, name)
-        return _in_rgb(image)
+        return in_rgb(image)
 
 
 def read_reference(source: Picture, profile: bytes | None) -> Image.Image:
     """The reference, converted into the canvas's `profile` (None is sRGB)."""
     return in_profile(read_picture(source, "reference"), profile)
-
-
-def in_profile(image: Image.Image, profile: bytes | None) -> Image.Image:
-    own = image.info.get("icc_profile")
-    if own == profile:
-        return image
-    converted = ImageCms.applyTransform(
-        image, ImageCms.buildTransform(_cms(own), _cms(profile), image.mode, image.mode)
-    )
-    assert converted is not None
-    return _with_profile(converted, profile)
-
-
-def to_srgb(image: Image.Image) -> Image.Image:
-    return in_profile(image, None)
-
-
-def flatten(image: Image.Image) -> Image.Image:
-    """The picture in RGB, with primer showing where it is transparent."""
-    if image.mode == "RGB":
-        return image
-    flat = Image.new("RGB", image.size, PRIMER)
-    flat.paste(image, mask=image)
-    return _with_profile(flat, image.info.get("icc_profile"))
 
 
 def blank_canvas(size: Size) -> Image.Image:
@@ -106,30 +66,6 @@ def check_size(size: Size, name: str = "picture") -> None:
         raise PaintFlowError(f"The {name} is {width}x{height}, over the limit of {MAX_PIXELS // 10**6} megapixels.")
     if max(size) > MAX_SIDE:
         raise PaintFlowError(f"The {name} is {width}x{height}, over the limit of {MAX_SIDE} pixels a side.")
-
-
-def format_for(path: str | os.PathLike[str]) -> str:
-    """Pillow's name for the format that `path` asks for."""
-    if (suffix := Path(path).suffix.lower()) not in FORMATS:
-        raise PaintFlowError(f"Cannot tell how to save {Path(path).name}: end its name in {', '.join(FORMATS)}.")
-    return FORMATS[suffix]
-
-
-def encode(image: Image.Image, format: str = "PNG", **options: Any) -> bytes:
-    """The picture as a file, with its colour profile and no other metadata."""
-    if format == "WEBP" and max(image.size) > 16_383:
-        raise PaintFlowError("WebP holds at most 16383 pixels a side: save this picture as PNG or TIFF.")
-    if format == "JPEG" and image.mode == "RGBA":
-        image = flatten(image)
-    file = io.BytesIO()
-    image.save(file, format, icc_profile=image.info.get("icc_profile"), **_SAVING.get(format, {}) | options)
-    return file.getvalue()
-
-
-def save(image: Image.Image, path: str | os.PathLike[str]) -> None:
-    format = format_for(path)
-    with replacing(Path(path)) as file:
-        file.write(encode(image, format))
 
 
 @contextmanager
@@ -185,7 +121,7 @@ def _read_openraster(archive: zipfile.ZipFile, name: str) -> Image.Image:
             if layer.tag == "stack":
                 paint = flattened(layer)
             else:
-                paint = _in_rgb(_decode(archive.open(layer.attrib["src"]), name)).convert("RGBA")
+                paint = in_rgb(_decode(archive.open(layer.attrib["src"]), name)).convert("RGBA")
             opacity = float(layer.get("opacity", 1))
             paint.putalpha(paint.getchannel("A").point([round(level * opacity) for level in range(256)]))
             sheet.alpha_composite(paint, (int(layer.get("x", 0)), int(layer.get("y", 0))))
@@ -207,63 +143,3 @@ def _from_array(array: np.ndarray, name: str) -> Image.Image:
             raise PaintFlowError(f"The {name} is an array of {array.dtype} with values outside 0 to {white}.")
         array = np.rint(array * np.float32(255 / white)).astype(np.uint8)
     return Image.fromarray(array).copy()  # Pillow would share the caller's memory
-
-
-def _in_rgb(image: Image.Image) -> Image.Image:
-    profile = _profile_of(image)
-    if image.mode.startswith("I") or image.mode == "F":
-        image = _in_eight_bits(image)
-    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data and image.mode != "RGBA" else None
-    if _space(profile) == "GRAY" and image.mode in ("L", "LA"):
-        image = image.getchannel("L")
-    if (_space(profile), image.mode) in (("GRAY", "L"), ("CMYK", "CMYK")):
-        image = ImageCms.profileToProfile(image, _cms(profile), _SRGB, outputMode="RGB") or image
-    if image.mode not in ("RGB", "RGBA"):
-        image.info.pop("transparency", None)
-        image = image.convert("RGB")
-    if alpha:
-        image.putalpha(alpha)
-    return _with_profile(image, profile if _space(profile) == "RGB" else None)
-
-
-def _in_eight_bits(grey: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips deep greys to white in place of scaling them."""
-    levels = np.asarray(grey)
-    scale = np.float32(255 if grey.mode == "F" else 255 / 65535)
-    image = Image.fromarray(np.rint(levels * scale).clip(0, 255).astype(np.uint8))
-    if "transparency" in grey.info:
-        image.putalpha(Image.fromarray(levels != grey.info["transparency"]))
-    return image
-
-
-def _profile_of(image: Image.Image) -> bytes | None:
-    """The embedded profile, or one that says what a PNG's own gamma says, so that its pixels can stay as they are."""
-    gamma = image.info.get("gamma")
-    if image.info.get("icc_profile") or not gamma or "srgb" in image.info or abs(gamma - 1 / 2.2) < 0.01:
-        return image.info.get("icc_profile")
-    profile = bytearray(_SRGB.tobytes())
-    profile[24:36] = struct.pack(">6H", 2000, 1, 1, 0, 0, 0)  # the date, which would make equal profiles differ
-    curve = profile.index(b"para") + 12  # the channels share one curve: (ax + b)^g from d upwards, cx below
-    profile[curve : curve + 20] = struct.pack(">5i", round(65536 / gamma), 65536, 0, 0, 0)
-    return bytes(profile)
-
-
-def _space(profile: bytes | None) -> str | None:
-    """The profile's colour space. Like a viewer, we ignore a profile that cannot be read."""
-    try:
-        return _cms(profile).profile.xcolor_space.strip() if profile else None
-    except OSError:
-        return None
-
-
-def _cms(profile: bytes | None) -> ImageCms.ImageCmsProfile:
-    return ImageCms.ImageCmsProfile(io.BytesIO(profile)) if profile else _SRGB
-
-
-def _is_plain(image: Image.Image) -> bool:
-    return not image.info or (set(image.info) == {"icc_profile"} and _space(image.info["icc_profile"]) == "RGB")
-
-
-def _with_profile(image: Image.Image, profile: bytes | None) -> Image.Image:
-    image.info = {"icc_profile": profile} if profile else {}
-    return image
