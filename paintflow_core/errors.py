@@ -1,5 +1,9 @@
 """What can go wrong that is not a bug."""
 
+import re
+
+NO_MEMORY = "There is not enough memory for that: close other programs, or use a smaller picture or mask."
+
 
 class PaintFlowError(Exception):
     """A problem that the user can act on. The message is one plain sentence that names the cause."""
@@ -7,3 +11,9 @@ class PaintFlowError(Exception):
 
 class Cancelled(Exception):
     """The user stopped a job. Nothing has changed."""
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only Python and NumPy raise `MemoryError`. OpenCV, torch, its drivers and new threads each say so in words."""
+    words = "out of memory|allocate memory|enough memory|Insufficient memory|bad_alloc|paging file|ALLOC(ATION)?_FAILED"
+    return isinstance(error, MemoryError) or re.search(f"{words}|can't start new thread", str(error)) is not None

@@ -104,7 +104,7 @@ def _lines_on_ground(rgb: np.ndarray) -> np.ndarray:
         return _pencil_lines(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
     ink = np.zeros(rgb.shape[:2], np.uint8)
     for channel, level in enumerate(ground.tolist()):
-        np.maximum(ink, cv2.absdiff(cv2.extractChannel(rgb, channel), (level, 0, 0, 0)), out=ink)
+        np.maximum(ink, cv2.LUT(rgb[..., channel], np.abs(np.arange(256) - level).astype(np.uint8)), out=ink)
     # Judged against the strongest ink nearby, a pale line counts and JPEG's ripples round a dark one do not.
     return (ink > ink.max() // 6) & (ink > cv2.dilate(ink, np.ones((17, 17), np.uint8)) // 2)
 

@@ -7,6 +7,7 @@ from PIL import Image
 
 from paintflow_core import Edit, PaintFlow, Settings
 from paintflow_core.cli import main
+from paintflow_core.errors import NO_MEMORY
 from tests.pictures import apple, ellipse, meadow
 
 INPUTS = "--canvas", "nuit étoilée.PNG", "--mask", "mask.png", "--reference", "apple.png", "--model", "brush"
@@ -94,3 +95,20 @@ def test_a_mistake_exits_with_one_sentence_and_writes_nothing(paintflow, tmp_pat
     assert cause in sentence
     assert "\n" not in sentence
     assert not list(tmp_path.glob("out*"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
+@pytest.mark.parametrize("spare", [300, 700])
+def test_running_out_of_memory_is_one_sentence_and_keeps_the_old_file(tmp_path, spare):
+    script = f"""
+import resource
+from paintflow_core import PaintFlow, cli
+PaintFlow.load("brush").warm_up()
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + {spare} * 2**20,) * 2)
+cli.main()
+"""
+    arguments = "paint", "--size", "10000x10000", "--prompt", "sky, sea", "--model", "brush", "--out", "apple.png"
+    run = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (1, f"{NO_MEMORY}\n")
+    assert Image.open("apple.png").tobytes() == apple().tobytes()

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,9 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from paintflow_core import Cancelled, Edit, PaintFlow, PaintFlowError, Settings
+from paintflow_core import Cancelled, Edit, PaintFlow, PaintFlowError, Settings, region
+from paintflow_core.brush import rendering
 from paintflow_core.example import example
 from paintflow_core.images import PRIMER, blank_canvas, to_srgb
+from paintflow_core.layin import fill, scale
 from tests.pictures import apple, ellipse, meadow, quadrants, swapped_profile
 
 FLOW = PaintFlow.load("brush")
@@ -146,6 +149,36 @@ def test_inputs_that_had_no_part_are_named():
     far = ellipse(SIZE, (2, 2, 30, 30), outline=2)
     result = FLOW.paint(meadow(), Edit(MASK, far, reference=apple(), settings=Settings(guidance=5)))
     assert {"sketch", "guidance"} <= set(result.unused)
+
+
+def test_layers_beside_the_mask_are_unused_but_an_outline_round_it_is_not():
+    corner, colours = ellipse(SIZE, (70, 40, 84, 54), outline=2), Image.new("RGBA", SIZE)
+    colours.paste("red", mask=corner)
+    assert FLOW.paint(meadow(), Edit(MASK, corner, colours)).unused == ("sketch", "colours")
+    inside = FLOW.paint(meadow(), Edit(ellipse(SIZE, (130, 95, 190, 145)), SKETCH, reference=apple()))
+    assert not inside.unused
+    assert is_red(inside.image, (150, 110, 170, 130))
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+@pytest.mark.parametrize("kind", ["subject", "scene", "fill"])
+def test_a_huge_mask_is_worked_in_parts_and_gives_the_same_picture(kind, mode, monkeypatch):
+    canvas, edit = meadow().convert(mode), Edit(MASK, SKETCH if kind == "subject" else None, **KINDS[kind])
+    whole = FLOW.paint(canvas, edit).image
+
+    def apart(result):
+        return np.abs(np.asarray(result.image).astype(int) - whole).mean()
+
+    monkeypatch.setattr(region, "BLEND_TILE", 50)
+    monkeypatch.setattr(fill, "TILE", 50)
+    monkeypatch.setattr(rendering, "WET_PIXELS", 1)
+    assert apart(FLOW.paint(canvas, edit)) < 0.05
+    another_seed = apart(FLOW.paint(canvas, replace(edit, seed=1)))
+
+    monkeypatch.setattr(scale, "MOST_PIXELS", 15_000)
+    result = FLOW.paint(canvas, edit)
+    assert not changed(result)[np.asarray(MASK) == 0].any()
+    assert apart(result) < 1.2 * another_seed
 
 
 def test_a_long_prompt_with_emoji():

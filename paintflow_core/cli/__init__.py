@@ -1,11 +1,13 @@
 """The `paintflow` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
 
 from paintflow_core.cli import app, dataset, evaluate, paint, study, stylize, train, weights
-from paintflow_core.errors import PaintFlowError
+from paintflow_core.errors import NO_MEMORY, PaintFlowError, is_out_of_memory
 
 commands = typer.Typer(
     help="Paint a subject into an oil painting, in that painting's own brushwork.",
@@ -24,7 +26,14 @@ commands.command()(study.study)
 
 
 def main() -> None:
+    # Importing makes a million objects that live to the end. Searching them for cycles costs a tenth of a quick edit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         commands(prog_name="paintflow")
     except PaintFlowError as error:
         sys.exit(str(error))
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        sys.exit(NO_MEMORY)

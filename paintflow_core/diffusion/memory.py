@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -48,12 +47,6 @@ class Place:
     def put(self, tensor: torch.Tensor) -> torch.Tensor:
         tensor = tensor.to(self.device, self.dtype)
         return tensor.contiguous(memory_format=self.layout) if tensor.ndim == 4 else tensor
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    """Only torch's CUDA allocator has an error of its own. The driver, cuBLAS, cuDNN, MPS and the CPU use words."""
-    said = re.search(r"out of memory|allocate memory|enough memory|paging file|ALLOC(ATION)?_FAILED", str(error))
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or said is not None
 
 
 def arrange(networks: Networks, place: Place, offload: int) -> None:

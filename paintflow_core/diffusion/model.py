@@ -19,11 +19,11 @@ from paintflow_core.diffusion.denoiser import text_memory
 from paintflow_core.diffusion.frame import Frame
 from paintflow_core.diffusion.graphs import Graphs
 from paintflow_core.diffusion.lora import Lora
-from paintflow_core.diffusion.memory import EVERYTHING, NOTHING, Place, arrange, is_out_of_memory
+from paintflow_core.diffusion.memory import EVERYTHING, NOTHING, Place, arrange
 from paintflow_core.diffusion.networks import Networks
 from paintflow_core.diffusion.unet import Memory, cross_attentions
 from paintflow_core.edit import Edit, Settings
-from paintflow_core.errors import PaintFlowError
+from paintflow_core.errors import PaintFlowError, is_out_of_memory
 from paintflow_core.geometry import Box
 from paintflow_core.stages import Region, Report, unreported
 

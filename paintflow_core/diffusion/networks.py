@@ -17,9 +17,8 @@ from transformers import CLIPTextModel, CLIPTokenizer, CLIPVisionModelWithProjec
 
 from paintflow_core.diffusion import MANIFEST
 from paintflow_core.diffusion.denoiser import Denoiser, SemanticExtractor
-from paintflow_core.diffusion.memory import is_out_of_memory
 from paintflow_core.diffusion.unet import Network
-from paintflow_core.errors import PaintFlowError
+from paintflow_core.errors import PaintFlowError, is_out_of_memory
 
 FORMAT = 1
 SEMANTICS = "semantics.safetensors"

@@ -15,7 +15,7 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from paintflow_core.errors import PaintFlowError
+from paintflow_core.errors import PaintFlowError, is_out_of_memory
 from paintflow_core.geometry import Size
 from paintflow_core.images.colour import PRIMER, in_profile, in_rgb, is_plain
 
@@ -85,9 +85,9 @@ def _explaining(source: Picture, name: str) -> Iterator[None]:
         raise PaintFlowError(f"{what} is not a picture in a format that PaintFlow reads.") from error
     except Image.DecompressionBombError as error:
         raise PaintFlowError(f"{what} is over the limit of {MAX_PIXELS // 10**6} megapixels.") from error
-    except MemoryError as error:
-        raise PaintFlowError(f"{what} does not fit in this computer's memory.") from error
     except Exception as error:  # each decoder has errors of its own
+        if is_out_of_memory(error):
+            raise PaintFlowError(f"{what} does not fit in this computer's memory.") from error
         raise PaintFlowError(f"{what} is damaged or cut short, and cannot be read.") from error
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image, ImageOps
 from threadpoolctl import ThreadpoolController
 
-from paintflow_core.layin.scale import enlarged, reduced
 from paintflow_core.edit import Edit
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.geometry import Box
@@ -17,6 +16,7 @@ from paintflow_core.layin.cutout import Selection
 from paintflow_core.layin.fill import fill
 from paintflow_core.layin.ground import MOST_BANDS, ground
 from paintflow_core.layin.rasters import box_of
+from paintflow_core.layin.scale import enlarged, reduced
 from paintflow_core.layin.shapes import shapes
 from paintflow_core.layin.subject import cut_for, figures, placed, tinted
 from paintflow_core.layin.words import Words, read_words

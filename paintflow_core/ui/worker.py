@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
-from paintflow_core.errors import Cancelled, PaintFlowError
+from paintflow_core.errors import NO_MEMORY, Cancelled, PaintFlowError, is_out_of_memory
 from paintflow_core.stages import Progress
 
 T = TypeVar("T")
@@ -23,8 +23,8 @@ def explain(error: Exception) -> str:
     """One sentence for the painter. A bug's traceback goes to the log."""
     if isinstance(error, PaintFlowError):
         return str(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for that."
+    if is_out_of_memory(error):
+        return NO_MEMORY
     log.error("Unexpected failure", exc_info=error)
     return f"Something went wrong ({type(error).__name__}: {error}). The terminal has the details."
 

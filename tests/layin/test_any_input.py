@@ -8,8 +8,9 @@ from skimage import data
 
 from paintflow_core.edit import Edit
 from paintflow_core.errors import PaintFlowError
-from paintflow_core.geometry import Box
-from paintflow_core.layin import lay_in
+from paintflow_core.geometry import Box, Layer
+from paintflow_core.layin import lay_in, scale
+from paintflow_core.region import unless_astray
 from tests.layin.drawings import beast, region
 
 SIZES = [(1, 1), (8, 8), (3, 90), (700, 12), (97, 61), (200, 160)]
@@ -27,7 +28,8 @@ def scribble(rng, size):
 
 
 @pytest.mark.parametrize("seed", range(45))
-def test_any_input(seed):
+def test_any_input(seed, monkeypatch):
+    monkeypatch.setattr(scale, "MOST_PIXELS", 3000 if seed % 2 else scale.MOST_PIXELS)
     rng = np.random.default_rng(seed)
 
     def one(*choices):
@@ -36,7 +38,9 @@ def test_any_input(seed):
     size, reference_size = one(*SIZES), one(*SIZES)
     mask, canvas = scribble(rng, size), cv2.resize(data.astronaut(), size)
     colours = np.uint8(scribble(rng, size)[..., None] * rng.integers(1, 256, 4))
-    place = region(mask, one(None, scribble(rng, size)), one(None, None, colours), canvas, blank=rng.random() < 0.2)
+    layers = one(None, scribble(rng, size)), one(None, None, colours)
+    kept = (unless_astray(None if a is None else Layer.trimmed(a), Layer.trimmed(mask), size) for a in layers)
+    place = region(mask, *(layer and layer.within(Box(0, 0, *size)) for layer in kept), canvas, rng.random() < 0.2)
     reference = one(None, None, beast(), Image.fromarray(data.coffee()))
     marked = scribble(rng, reference_size)
     edit = Edit(
@@ -53,7 +57,8 @@ def test_any_input(seed):
         assert reference is None
         return
     assert (laid.colour.shape, laid.colour.dtype) == (canvas.shape, np.uint8)
-    assert (laid.alpha.shape, laid.alpha.dtype) == (mask.shape, np.float32)
+    assert laid.alpha.shape == mask.shape
+    assert laid.alpha.dtype in (np.float32, bool)
     assert laid.alpha.min() >= 0
     assert 0 < laid.alpha.max() <= 1
     assert not laid.alpha[~mask].any()

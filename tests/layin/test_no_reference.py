@@ -146,11 +146,6 @@ def test_nothing_is_made_from_nothing(blank, prompt):
     assert lay_in(region(disc(99, 99, 40), blank=blank), Edit(prompt=prompt)) is None
 
 
-def test_layers_that_miss_the_mask_are_named_as_unused():
-    laid = lay_in(region(disc(60, 60, 20), ring(220, 220, 30), colour_layer(disc(250, 50, 9), (9, 9, 9))), Edit())
-    assert (laid.kind, laid.unused) == ("fill", ("sketch", "colours"))
-
-
 def test_shapes_of_one_size_share_a_colour_when_there_are_too_few():
     petals = [(70, 150), (150, 70), (230, 150)]
     sketch = np.any([ring(x, y, 42) for x, y in petals], axis=0) | ring(150, 170, 24)

@@ -321,6 +321,17 @@ def test_bad_input_gets_one_sentence_and_changes_nothing(painter):
     expect(page.get_by_role("heading", name="Models")).to_be_visible()
 
 
+def test_a_file_over_the_upload_limit_is_refused_before_it_is_sent(painter, tmp_path):
+    with (tmp_path / "scan.tif").open("wb") as file:
+        file.truncate(1100 * 2**20)
+    sent = []
+    painter.page.on("request", lambda request: sent.append(request.url))
+    painter.press("Open…")
+    painter.upload(tmp_path / "scan.tif")
+    expect(painter.dialog).to_contain_text("or smaller")
+    assert not [url for url in sent if "upload_file" in url]
+
+
 def test_names_and_prompts_stay_text(page, server):
     words = "![a](http://x.invalid/a) <b>b</b> *c* :red[d] :smile: $e$ www.x.invalid a@x.invalid -> 🎨"
     painter = Painter(page, server.url + shelve(name=words, reference=ball(), mask=MASK))
