@@ -44,8 +44,8 @@ def subject_in(reference: Image.Image, selection: Selection, outline: np.ndarray
         area = _opaque_parts(np.asarray(view)[..., 3] * within)
     else:
         view = flatten(view)
-        if selection is None and max(high - low for low, high in view.getextrema()) < 8:  # type: ignore[misc]
-            raise PaintFlowError("The reference is blank: there is no subject in it to cut out.")
+        if selection is None and view.getcolors(1):
+            raise PaintFlowError("The reference is blank: it is one plain colour, with no subject to cut out.")
         shape = b"" if outline is None else outline.tobytes()
         area = _found(view.tobytes(), view.size, within.tobytes(), isinstance(selection, np.ndarray), shape)
 

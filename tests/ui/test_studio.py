@@ -328,7 +328,7 @@ def test_a_file_over_the_upload_limit_is_refused_before_it_is_sent(painter, tmp_
     painter.page.on("request", lambda request: sent.append(request.url))
     painter.press("Open…")
     painter.upload(tmp_path / "scan.tif")
-    expect(painter.dialog).to_contain_text("or smaller")
+    assert painter.dialog.get_by_text("must be 1.0GB or smaller").bounding_box()["width"] > 100
     assert not [url for url in sent if "upload_file" in url]
 
 
