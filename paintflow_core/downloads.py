@@ -123,6 +123,11 @@ def readable(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 
+def in_words(advance: Callable[[float, str], None]) -> Callable[[int, int], None]:
+    """The `progress` of a download, for a bar that takes the share done and a label."""
+    return lambda done, total: advance(done / total, f"{readable(done)} of {readable(total)}")
+
+
 def cache_folder() -> Path:
     return Path(constants.HF_HUB_CACHE)
 
@@ -169,13 +174,13 @@ def download(name: str, progress: Callable[[int, int], None] | None = None, canc
                 report(before, total)
 
 
-def ensure(name: str) -> None:
+def ensure(name: str, progress: Callable[[int, int], None] | None = None) -> None:
     """Fetch a bundle that the user has agreed to, if it is missing. The processes of one launch take turns."""
     if not is_downloaded(name):
         with _explained(), FileLock(cache_folder() / ".locks" / f"paintflow-{name}-turn.lock"):
             if not is_downloaded(name):
                 print(f"Downloading: {BUNDLES[name].terms}", flush=True)
-                download(name)
+                download(name, progress)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ def train(
     if base:
         settings = settings.model_copy(update={"base": str(base.resolve())})
     if download and settings.base == "pretrained":
-        downloads.ensure("pretrained")
+        with progress_bar("Downloading") as advance:
+            downloads.ensure("pretrained", downloads.in_words(advance))
 
     with progress_bar("Loading the base model") as advance:
         from paintflow_core.dataset.crew import place

@@ -26,10 +26,7 @@ def download(
     if not (yes or downloads.is_downloaded(bundle)):
         typer.confirm(f"Accept these licences and download to {downloads.cache_folder()}?", abort=True)
     with progress_bar("Downloading") as advance:
-        downloads.download(
-            bundle,
-            lambda done, total: advance(done / total, f"{downloads.readable(done)} of {downloads.readable(total)}"),
-        )
+        downloads.download(bundle, downloads.in_words(advance))
     typer.echo(f"The {bundle} weights are whole and ready.")
     if bundle == "pretrained":
         typer.echo(best_device().remedy or "See them paint with `paintflow weights check`.")

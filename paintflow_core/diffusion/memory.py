@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from paintflow_core.diffusion.networks import Networks
 
 # How much stays in main memory and visits the GPU a layer at a time. Each is tried when the last runs out.
-NOTHING, ENCODERS, EVERYTHING = OFFLOADS = range(3)
+NOTHING, ENCODERS, EVERYTHING = range(3)
 HEAVY_LAYERS = nn.Linear, nn.Conv2d, nn.Embedding
 
 

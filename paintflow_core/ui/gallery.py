@@ -73,7 +73,8 @@ def _picture(entry: Entry) -> bool:
     """A card's cover and label. False if the painting cannot be opened."""
     name = html.escape(entry.name)
     try:
-        cover, (width, height), steps = entry.summary()
+        with st.spinner("Making its cover"):  # shown only if that takes a while
+            cover, (width, height), steps = entry.summary()
     except PaintFlowError as error:
         st.html(f'<div class="lost">{html.escape(str(error))}</div>')
         sound, facts = False, "Cannot be opened"

@@ -115,9 +115,6 @@ def _start(name: str) -> None:
 
 
 def _download(name: str, job: Job[bool]) -> bool:
-    def progress(done: int, total: int) -> None:
-        job.report(Progress(f"{downloads.readable(done)} of {downloads.readable(total)}", done / total))
-
     job.report(Progress("Asking the hub", 0))
-    downloads.download(name, progress, job.cancel)
+    downloads.download(name, downloads.in_words(lambda done, label: job.report(Progress(label, done))), job.cancel)
     return True

@@ -105,6 +105,8 @@ def _controls(table: Table) -> None:
 def _take(table: Table, name: str) -> None:
     """Read the file that the uploader `name` now holds. One that is no picture leaves the last as it was."""
     file: UploadedFile | None = st.session_state[f"photo-{name}"]
+    if file:
+        widgets.note_if_slow(file)
     try:
         image = images.read_picture(file, "photo" if name == "photo" else "painting") if file else None
     except PaintFlowError as error:

@@ -6,10 +6,12 @@ from typing import Any
 
 import streamlit as st
 from streamlit import runtime
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from paintflow_core.ui.text import plain
 from paintflow_core.ui.worker import Job
 
+SLOW_BYTES = 2_000_000
 _SHELVES = cycle(range(4))  # for the latest downloads, of all tabs
 
 
@@ -21,6 +23,12 @@ def watch(job: Job[Any], key: str = "job") -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.progress(min(1.0, max(0.0, job.progress.done)), plain(job.progress.stage))
         st.button("Cancel", key=f"cancel-{key}", on_click=job.cancel.set, disabled=job.cancel.is_set())
+
+
+def note_if_slow(upload: UploadedFile) -> None:
+    """For an upload that is read before the page is drawn, where a spinner has no place yet."""
+    if upload.size > SLOW_BYTES:
+        st.toast(f"Reading {plain(upload.name)}…")
 
 
 def download_button(label: str, make: Callable[[], bytes], name: str, mime: str, **look: Any) -> None:

@@ -16,8 +16,8 @@ from paintflow_core.pipeline import installed_models
 from paintflow_core.ui.studio import flows
 from paintflow_core.ui.studio.state import Studio
 from paintflow_core.ui.text import plain
+from paintflow_core.ui.widgets import note_if_slow
 
-SLOW_BYTES = 2_000_000
 AUTOMATIC = "automatic"  # how a setting of None is shown
 
 
@@ -41,8 +41,7 @@ def read(studio: Studio) -> None:
     chosen |= dict.fromkeys(name for name in chosen if chosen[name] in ("", AUTOMATIC))
     draft.settings = replace(draft.settings, **chosen)
     if upload := value("reference", None):
-        if upload.size > SLOW_BYTES:
-            st.toast("Reading the reference…")
+        note_if_slow(upload)
         studio.dismiss()
         studio.revisions["reference"] += 1  # empties the uploader, whether or not the file can be read
         with studio.reporting():
