@@ -20,6 +20,7 @@ lint: .venv/.dev
 .venv/.installed: requirements.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install -e .
+	$(BIN)/python -c "import paintflow_core as p; p.PaintFlow.load('brush').warm_up()"  # compiles the brushes
 	touch $@
 
 .venv/.dev: .venv/.installed

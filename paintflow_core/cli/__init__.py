@@ -1,7 +1,5 @@
 """The `paintflow` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
-import atexit
-import gc
 import sys
 
 import typer
@@ -26,9 +24,6 @@ commands.command()(study.study)
 
 
 def main() -> None:
-    # Importing makes a million objects that live to the end. Searching them for cycles costs a tenth of a quick edit.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     try:
         commands(prog_name="paintflow")
     except PaintFlowError as error:

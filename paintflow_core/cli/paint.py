@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from paintflow_core.cli.settings import with_settings
-from paintflow_core.cli.terminal import Overwrite, check_out, progress_bar, read_size
+from paintflow_core.cli.terminal import Overwrite, check_out, hurry, progress_bar, read_size
 from paintflow_core.edit import SEED, Edit, Settings
 from paintflow_core.errors import PaintFlowError
 
@@ -37,6 +37,7 @@ def paint(
     check_out(out, canvas, mask, sketch, colours, reference, selection, overwrite=overwrite)
     edit = Edit(mask, sketch, colours, reference, _box(box) if box else selection, prompt, seed, settings)
 
+    hurry()
     with progress_bar("Starting") as advance:
         from paintflow_core import images
         from paintflow_core.pipeline import PaintFlow

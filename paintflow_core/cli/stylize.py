@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from paintflow_core.cli.terminal import Overwrite, check_out, progress_bar, read_size
+from paintflow_core.cli.terminal import Overwrite, check_out, hurry, progress_bar, read_size
 from paintflow_core.edit import MANNERS, SEED
 from paintflow_core.errors import PaintFlowError
 
@@ -34,6 +34,7 @@ def stylize(
             raise PaintFlowError("--animation and --out name the same file.")
     frame = read_size(size) if size else None
 
+    hurry()
     with progress_bar("Planning strokes") as advance:
         from paintflow_core import brush, images
         from paintflow_core.folders import replacing

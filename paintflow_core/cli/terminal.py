@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -33,6 +35,12 @@ def progress_bar(label: str) -> Iterator[Callable[..., None]]:
     with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(label, total=1)
         yield lambda done, label=None: bar.update(task, completed=done, description=label)
+
+
+def hurry() -> None:
+    """For a command that paints once and exits: searching the libraries' objects for cycles is a tenth of its time."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def print_table(lines: list[list[str]]) -> None:

@@ -6,6 +6,7 @@ import io
 import os
 import re
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 from PIL import Image
@@ -14,6 +15,9 @@ from paintflow_core import images
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.painting.manifest import Manifest
 from paintflow_core.painting.stored import Stored
+
+# A reloaded tab opens its painting again while the old one lingers, and a scan can take a gigabyte.
+_bases: WeakValueDictionary[tuple, Image.Image] = WeakValueDictionary()
 
 
 def read_original(picture: images.Picture) -> tuple[Image.Image, Stored]:
@@ -31,11 +35,15 @@ def read_original(picture: images.Picture) -> tuple[Image.Image, Stored]:
     return base, Stored.of_bytes("original", data, suffix if re.fullmatch(r"\.[a-z0-9]{1,8}", suffix) else ".picture")
 
 
-def base_of(manifest: Manifest) -> Image.Image:
+def base_of(manifest: Manifest, decoded: Image.Image | None = None) -> Image.Image:
+    """The first canvas, which nobody may draw on. `decoded` spares reading the original again."""
+    key = manifest.original and manifest.original.name, manifest.size, manifest.mode
+    if base := _bases.get(key) or decoded:
+        return _bases.setdefault(key, base)
     if not manifest.original:
         base = images.blank_canvas(manifest.size)
     else:
         base = images.read_picture(io.BytesIO(manifest.original.data), "original picture")
     if base.size != manifest.size:
         raise PaintFlowError("The painting's manifest is damaged: its size is not that of the original picture.")
-    return base if base.mode == manifest.mode else base.convert(manifest.mode)
+    return _bases.setdefault(key, base if base.mode == manifest.mode else base.convert(manifest.mode))

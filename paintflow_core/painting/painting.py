@@ -80,7 +80,8 @@ class Painting:
     @classmethod
     def _new(cls, base: Image.Image, original: Stored | None, folder: Folder | None) -> Painting:
         mode: Any = base.mode
-        painting = cls(base, Manifest(size=base.size, mode=mode, original=original))
+        manifest = Manifest(size=base.size, mode=mode, original=original)
+        painting = cls(base_of(manifest, base), manifest)
         if folder is not None:
             painting.save(folder)
         return painting

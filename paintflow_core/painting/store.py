@@ -19,7 +19,7 @@ from paintflow_core import folders
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.folders import explained
 from paintflow_core.painting.manifest import Damaged, Manifest, from_json, history_in, salvage, to_json
-from paintflow_core.painting.stored import NAME, SHELVES, Stored, digest
+from paintflow_core.painting.stored import NAME, SHELVES, Stored
 
 MANIFEST, DRAFT, LOCK = "painting.json", "draft.json", ".lock"
 LOCK_SECONDS = 60
@@ -182,8 +182,7 @@ class Store:
         return path.read_bytes() if path.is_file() else None
 
     def _read_picture(self, name: str) -> Stored:
-        data = self._read(name) or b""
-        return Stored(name, data if digest(data) == Path(name).stem else b"")
+        return Stored.of_file(name, self._inside(name))
 
     def _inside(self, name: str) -> Path:
         path = self.folder

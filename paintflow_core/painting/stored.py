@@ -10,6 +10,7 @@ import hashlib
 import io
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated
 from weakref import WeakValueDictionary
 
@@ -30,7 +31,18 @@ class Stored:
 
     @classmethod
     def of_bytes(cls, shelf: str, data: bytes, suffix: str) -> Stored:
-        return cls(f"{shelf}/{digest(data)}{suffix}", data)
+        name = f"{shelf}/{digest(data)}{suffix}"
+        return _held.setdefault(name, cls(name, data))
+
+    @classmethod
+    def of_file(cls, name: str, path: Path) -> Stored:
+        """The file that should hold `name`. It is always checked, but kept in memory once however many have it open."""
+        if path.is_file():
+            with path.open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest().startswith(Path(name).stem):
+                    file.seek(0)
+                    return _held.get(name) or _held.setdefault(name, cls(name, file.read()))
+        return cls(name, b"")
 
     @classmethod
     def of_image(cls, shelf: str, image: Image.Image) -> Stored:
@@ -50,6 +62,7 @@ class Stored:
         return image
 
 
+_held: WeakValueDictionary[str, Stored] = WeakValueDictionary()
 # Encoding a large reference takes twenty times as long as recognising it.
 _encoded: WeakValueDictionary[tuple, Stored] = WeakValueDictionary()
 

@@ -1,11 +1,13 @@
 """Pieces that more than one page uses."""
 
+import logging
 from collections.abc import Callable
 from itertools import cycle
 from typing import Any
 
 import streamlit as st
 from streamlit import runtime
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from paintflow_core.ui.text import plain
@@ -13,6 +15,8 @@ from paintflow_core.ui.worker import Job
 
 SLOW_BYTES = 2_000_000
 _SHELVES = cycle(range(4))  # for the latest downloads, of all tabs
+# Keeping a download belongs to no tab, which Streamlit would warn of in the painter's terminal each time.
+logging.getLogger(get_script_run_ctx.__module__).addFilter(lambda record: "asyncio" not in str(record.threadName))
 
 
 @st.fragment(run_every=0.25)
@@ -29,6 +33,12 @@ def note_if_slow(upload: UploadedFile) -> None:
     """For an upload that is read before the page is drawn, where a spinner has no place yet."""
     if upload.size > SLOW_BYTES:
         st.toast(f"Reading {plain(upload.name)}…")
+
+
+def discard(upload: UploadedFile) -> None:
+    """Streamlit would keep every upload in memory for as long as the tab is open."""
+    if run := get_script_run_ctx():
+        run.uploaded_file_mgr.remove_file(run.session_id, upload.file_id)  # type: ignore[attr-defined]
 
 
 def download_button(label: str, make: Callable[[], bytes], name: str, mime: str, **look: Any) -> None:

@@ -6,6 +6,7 @@ import itertools
 import os
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,6 +52,20 @@ def test_the_original_file_is_kept_byte_for_byte(tmp_path, folder, given):
     assert photo.read_bytes() == data and list(files_in(folder / "original").values()) == [data]
     photo.unlink()
     assert same(Painting.open(folder).current, expected) and expected.size == (64, 96)
+
+
+def test_opening_a_painting_again_takes_no_second_copy_and_neither_can_change_the_other(tmp_path, folder):
+    noise((700, 700)).save(tmp_path / "scan.bmp")
+    first = Painting.from_image(tmp_path / "scan.bmp", folder)
+    tracemalloc.start()
+    second = Painting.open(folder)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < (tmp_path / "scan.bmp").stat().st_size / 4
+    assert second.current.im is first.current.im
+    second.current.paste("red", (0, 0, 50, 50))
+    paint(second)
+    assert same(first.current, noise((700, 700)))
 
 
 def test_saved_references_carry_no_location(painting, tmp_path, folder):

@@ -267,6 +267,7 @@ def test_exports(page, server):
     for format in ("WebP", "GIF"):
         film = Image.open(painter.download(f"Time-lapse as {format}").path())
         assert film.format == format.upper() and film.n_frames > 1
+    assert "ScriptRunContext" not in server.log.read_text()
 
 
 def test_an_export_waits_for_a_slow_browser(painter):

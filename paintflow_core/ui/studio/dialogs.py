@@ -14,6 +14,7 @@ from paintflow_core.ui.studio import subject
 from paintflow_core.ui.studio.drawing import LayerName
 from paintflow_core.ui.studio.state import Studio
 from paintflow_core.ui.text import plain
+from paintflow_core.ui.widgets import discard
 
 SHAPES = {"Landscape": (1024, 768), "Portrait": (768, 1024), "Square": (1024, 1024), "Large": (2400, 1600)}
 LAYER_HINTS = {
@@ -65,6 +66,7 @@ def _open(studio: Studio) -> None:
     if upload:
         with _finishing(studio, "Opening…"):
             _begin(Painting.from_image(upload), PurePath(upload.name).stem)
+            discard(upload)
 
 
 def _new(studio: Studio) -> None:
@@ -102,3 +104,4 @@ def _import(studio: Studio, name: LayerName) -> None:
         with _finishing(studio, "Reading…"):
             studio.import_layer(name, upload)
             studio.revisions["import"] += 1
+            discard(upload)

@@ -16,7 +16,7 @@ from paintflow_core.pipeline import installed_models
 from paintflow_core.ui.studio import flows
 from paintflow_core.ui.studio.state import Studio
 from paintflow_core.ui.text import plain
-from paintflow_core.ui.widgets import note_if_slow
+from paintflow_core.ui.widgets import discard, note_if_slow
 
 AUTOMATIC = "automatic"  # how a setting of None is shown
 
@@ -46,6 +46,7 @@ def read(studio: Studio) -> None:
         studio.revisions["reference"] += 1  # empties the uploader, whether or not the file can be read
         with studio.reporting():
             studio.set_reference(upload)
+        discard(upload)
 
 
 def show(studio: Studio) -> None:
