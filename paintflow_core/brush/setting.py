@@ -56,6 +56,8 @@ def seated(
     region, hand, looseness = site.region, site.hand, settings.looseness
     free = depth(site.share(region.mask) > 0.99)
     opacity = opacity * np.maximum(ramp(free, 0.5, 3), motif.alpha)
+    slip = (2 + 5 * looseness) * max(1, site.unit)  # a stroke may overshoot the edge, but not stick out like a tab
+    opacity *= ramp(depth(motif.alpha < 0.1), slip, slip - 2)
     sturdy = ramp(blur(motif.alpha, 3 * max(1, site.unit)), 0.24, 0.45)  # an edge may break, but not a mast or a leg
     heights = (region.box.y0 + site.box.y0 + np.arange(site.size[1] + 1) * site.zoom) / region.canvas_size[1]
     shade = _shadows(motif, heights, hand, rng) if hand and settings.shadow else None
