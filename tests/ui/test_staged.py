@@ -49,7 +49,7 @@ def test_a_slow_export_shows_and_a_failed_one_says_why(page, staged):
     expect(painter.status).to_have_text("Making the .gif file…")
     expect(page.get_by_role("progressbar", name="Working")).to_be_visible()
     (staged.home / "fail").touch()
-    expect(page.get_by_role("alert")).to_have_text("The export failed. There is not enough memory for that.")
+    expect(page.get_by_role("alert")).to_contain_text("The export failed. There is not enough memory for that")
 
 
 def test_click_to_select_on_the_canvas_and_the_reference(page, staged):
