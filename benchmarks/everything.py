@@ -88,8 +88,9 @@ def through_python(folder, size):
         with timed("undo"):
             painting.undo()
         painting.redo()
+        del painting, target  # or the reopened one would share its pixels
         with timed("reopen"):
-            painting = Painting.open(painting.folder)
+            painting = Painting.open(f"painting-{seed}")
         for suffix in EXPORTS:
             with timed(f"export {suffix}"):
                 painting.export(f"out.{suffix}", timelapse=suffix == "webp")

@@ -34,12 +34,13 @@ REGION = Box(400, 300, 700, 600)
 NOTE_RELEASE = "addEventListener('pointerup', () => { window.released = Date.now() }, true)"
 # Watched from inside the page, because Playwright's own waiting is too coarse.
 MILLISECONDS_UNTIL = """async (enabled) => {
-    const easel = document.querySelector(".st-key-easel [data-testid=stBidiComponentIsolated]").shadowRoot;
-    const wipe = easel.querySelector("#wipe");
-    const ready = () => easel.querySelector("#root").ariaBusy === "false" && wipe.hidden === (enabled !== "confirm")
+    const find = (id) =>  // each time, since Streamlit may make the easel anew
+        document.querySelector(".st-key-easel [data-testid=stBidiComponentIsolated]")?.shadowRoot?.getElementById(id);
+    const ready = () => find("root")?.ariaBusy === "false" && find("wipe").hidden === (enabled !== "confirm")
         && document.querySelector(`.st-key-${enabled} button:enabled`);
     const before = window.released;
-    window.timing = new Promise((done) => {
+    window.timing = new Promise((done, fail) => {
+        setTimeout(() => fail(new Error(`${enabled} never became ready`)), 60000);
         const watch = setInterval(() => {
             if (window.released === before || !ready()) return;
             clearInterval(watch);

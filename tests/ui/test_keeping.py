@@ -67,6 +67,21 @@ def test_a_stroke_that_never_reached_the_server_survives_a_reload(page, server):
     assert Box.around(painter.layer("mask")) == Box(10, 20, 110, 120)
 
 
+def test_a_stroke_is_kept_as_far_as_it_got_if_the_easel_is_made_anew_under_it(page, server):
+    painter = Painter(page, server.url + shelve())
+    start, end = painter.on_screen((50, 100), (300, 100))
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=3)
+    page.get_by_role("link", name="Gallery").dispatch_event("click")
+    expect(page.get_by_role("heading", name="Gallery")).to_be_visible()
+    expect(painter.easel).to_have_count(0)
+    page.mouse.up()
+    page.get_by_role("link", name="Studio").click()
+    expect(painter.easel).to_be_visible()
+    assert painter.layer("mask")[100, 50:300].all()
+
+
 def test_two_tabs_do_not_overwrite_each_other(new_page, server):
     address = server.url + shelve(reference=ball(), mask=(100, 80, 220, 200))
     first, second = Painter(new_page(), address), Painter(new_page(), address)

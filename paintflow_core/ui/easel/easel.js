@@ -65,6 +65,7 @@ class Easel {
   }
 
   close() {
+    if (this.pointer.live) this.pointer.finish(); // the next easel sends it
     const { painting, tool, layer, colour, sizes } = this;
     const { size, scale, x, y, fitted } = this.view;
     window.lastEasel = { painting, held: { tool, layer, colour, sizes }, view: { size, scale, x, y, fitted } };
