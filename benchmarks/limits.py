@@ -38,6 +38,12 @@ def write_inputs(megapixels, painting):
     colours.paste("teal", mask=Image.open("mask.png"))
     colours.save("colours.png", compress_level=1)
     Image.new("RGBA", size).save("clear.png", compress_level=1)
+    scratch = Image.new("1", size)
+    ImageDraw.Draw(scratch).line((0, 0, *size), 1, 12)
+    scratch.save("scratch.png")
+    frame = Image.new("1", size)
+    ImageDraw.Draw(frame).rectangle((0, 0, *size), outline=1, width=256)
+    frame.save("frame.png")
     small = Image.new("1", size)
     ImageDraw.Draw(small).ellipse(small_box(size), 1)
     small.save("small.png")
@@ -77,6 +83,8 @@ def features(size):
         "colours alone": lambda: painted(colours="colours.png"),
         "reference and colours": lambda: painted(mask="mask.png", colours="colours.png", reference="reference.png"),
         "mask alone": lambda: painted(mask="mask.png"),
+        "a scratch, corner to corner": lambda: painted(mask="scratch.png"),
+        "a 256 px frame": lambda: painted(mask="frame.png"),
         "prompt on blank": lambda: painted(Painting.blank(size, "ground"), prompt="dusk, sea and sand"),
         "reference on blank": lambda: painted(Painting.blank(size, "scene"), reference="reference.png"),
         "prompt on transparency": lambda: painted(Painting.from_image("clear.png", "clear"), prompt="dusk, sea"),
@@ -110,11 +118,11 @@ def main():
         os.chdir(folder)
         size = apart(write_inputs, images.MAX_PIXELS / (3e6 if options.quick else 1e6), painting)
         _, idle = apart(measure, "idle", size)
-        print(f"{'{}x{}'.format(*size):26}{'seconds':>8}{'GB':>7}{'copies':>8}")
+        print(f"{'{}x{}'.format(*size):28}{'seconds':>8}{'GB':>7}{'copies':>8}")
         for name in options.only or list(features(size))[1:]:
             seconds, peak = apart(measure, name, size)
             figures[name] = round(seconds, 1), round((peak - idle) / (4 * size[0] * size[1]), 1)
-            print(f"{name:26}{seconds:8.1f}{peak / 1e9:7.1f}{figures[name][1]:8.1f}", flush=True)
+            print(f"{name:28}{seconds:8.1f}{peak / 1e9:7.1f}{figures[name][1]:8.1f}", flush=True)
     print(json.dumps(figures))
 
 

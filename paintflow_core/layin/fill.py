@@ -18,6 +18,7 @@ from paintflow_core.pixels import blur, depth, extended, resized, seen_through, 
 
 DEEPEST = 100  # a deeper hole is matched on a smaller copy
 SHALLOWEST = 20  # the coarsest level is the first on which the hole is no deeper than this
+PIECE = 800  # the longest side of hole that is matched at once, on that copy
 PAD = 3 * STRIDE
 TILE = 512  # of the copying, which takes 40 bytes a pixel
 ROUGHNESS = 5  # its weight against colour
@@ -33,20 +34,32 @@ class _Level:
 
 def fill(canvas: np.ndarray, paint: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The canvas with `mask` filled from `paint`, of which there is at least one pixel."""
-    hole_box = box_of(mask)
+    hole_box, size = box_of(mask), size_of(mask)
     hole_depth = float(depth(np.pad(mask[hole_box.slices], 1)).max())
-    near = hole_box.grown(round(28 + 3 * hole_depth), size_of(mask)).slices
-    if paint[near].sum() < min(paint.sum(), mask.sum()):
-        near = slice(None), slice(None)
-    filled = canvas.copy()
-    cv2.copyTo(_filled(canvas[near], paint[near], mask[near], hole_depth, rng), mask[near].view(np.uint8), filled[near])
+    zoom = int(np.ceil(hole_depth / DEEPEST))
+    filled, paint, left = canvas.copy(), paint.copy(), mask.copy()
+    # A long hole, such as a scratch or an added margin, is filled piece by piece, each going on from the last.
+    for piece in (tile.moved(*hole_box[:2]) for tile in tiles(hole_box.size, PIECE * zoom)):
+        if not (own := Layer.trimmed(left[piece.slices], piece[:2])):
+            continue
+        ahead = own.box.grown(round(8 + hole_depth), size)
+        hole = Layer(ahead, left[ahead.slices])
+        near = _with_paint(own.box, round(28 + 3 * hole_depth), paint, int(hole.pixels.sum()))
+        picture = _filled(filled[near.slices], paint[near.slices], hole.within(near), zoom, rng)
+        np.copyto(filled[own.box.slices], picture[own.box.relative_to(near).slices], where=own.pixels[..., None])
+        paint[own.box.slices] |= own.pixels
+        left[own.box.slices] = False
     return filled
 
 
-def _filled(
-    canvas: np.ndarray, paint: np.ndarray, mask: np.ndarray, hole_depth: float, rng: np.random.Generator
-) -> np.ndarray:
-    zoom = int(np.ceil(hole_depth / DEEPEST))
+def _with_paint(box: Box, reach: int, paint: np.ndarray, wanted: int) -> Box:
+    """`box` grown by `reach`, or by as much more as it takes to hold `wanted` pixels of paint."""
+    near = box.grown(reach, size_of(paint))
+    enough = near.size == size_of(paint) or np.count_nonzero(paint[near.slices]) >= wanted
+    return near if enough else _with_paint(box, 2 * reach, paint, wanted)
+
+
+def _filled(canvas: np.ndarray, paint: np.ndarray, mask: np.ndarray, zoom: int, rng: np.random.Generator) -> np.ndarray:
     while not (levels := _pyramid(canvas, paint, mask, zoom)) and zoom > 1:
         zoom //= 2
     if not levels:  # no patch of paint is whole

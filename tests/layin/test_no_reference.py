@@ -1,5 +1,6 @@
 """Shapes, fills and grounds."""
 
+import tracemalloc
 from dataclasses import replace
 
 import cv2
@@ -157,3 +158,18 @@ def test_a_chink_between_lines_does_not_use_up_a_colour():
     sketch = ring(80, 150, 62) | ring(220, 150, 60) | ring(80, 95, 6)
     laid = lay_in(region(sketch=sketch), Edit(prompt="red and blue"))
     assert [strongest(laid, disc(x, 160, 15)) for x in (80, 220)] == ["r", "b"]
+
+
+def test_a_long_scratch_is_mended_and_takes_memory_for_a_piece_of_it_only():
+    size = 2400
+    bands = np.where(np.arange(size) // 150 % 2, 190, 60).astype(np.uint8)
+    truth = np.dstack([np.repeat(bands[:, None], size, axis=1)] * 3)
+    scratch = cv2.line(np.zeros((size, size), np.uint8), (0, 0), (size, size), 1, 9) > 0
+    place = region(scratch, canvas=np.where(scratch[..., None], np.uint8(255), truth))
+    lay_in(region(disc(99, 99, 20)), Edit())  # the kernels load
+    tracemalloc.start()
+    laid = lay_in(place, Edit())
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (np.abs(laid.colour[scratch].astype(int) - truth[scratch]) < 20).mean() > 0.97
+    assert peak < 10 * truth.nbytes
