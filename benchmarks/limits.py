@@ -1,7 +1,7 @@
 """Time and peak memory of each feature on a canvas at the limit of 150 MP, each in a process of its own.
 
 Memory is the process's peak, less that of an idle one, in copies of the canvas as Pillow holds it: 4 bytes a pixel.
-Each edit and export includes opening the painting, and each edit its saving.
+Each edit and export includes opening the painting, and each edit its saving. It needs Linux or macOS.
 """
 
 import argparse

@@ -3,6 +3,10 @@
 import re
 
 NO_MEMORY = "There is not enough memory for that: close other programs, or use a smaller picture or mask."
+_SHORTAGE = re.compile(
+    "out of memory|allocate memory|enough memory|Insufficient memory|bad_alloc|paging file|ALLOC(ATION)?_FAILED"
+    "|can't start new thread"
+)
 
 
 class PaintFlowError(Exception):
@@ -15,5 +19,4 @@ class Cancelled(Exception):
 
 def is_out_of_memory(error: Exception) -> bool:
     """Only Python and NumPy raise `MemoryError`. OpenCV, torch, its drivers and new threads each say so in words."""
-    words = "out of memory|allocate memory|enough memory|Insufficient memory|bad_alloc|paging file|ALLOC(ATION)?_FAILED"
-    return isinstance(error, MemoryError) or re.search(f"{words}|can't start new thread", str(error)) is not None
+    return isinstance(error, MemoryError) or _SHORTAGE.search(str(error)) is not None

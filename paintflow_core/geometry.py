@@ -74,6 +74,13 @@ class Box(NamedTuple):
         return box if min(box.size) > 0 else None
 
 
+def box_of(marked: np.ndarray) -> Box:
+    """The box round an area that is known not to be empty."""
+    box = Box.around(marked)
+    assert box
+    return box
+
+
 def tiles(size: Size, side: int) -> list[Box]:
     """Boxes of equal size, none over `side`, that cover a picture."""
     xs, ys = (np.linspace(0, length, -(-length // side) + 1).astype(int).tolist() for length in size)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from miniature_sources import COLOURS, lab
+from miniature_sources import COLOURS
 from PIL import Image, ImageOps
 from skimage import data
 
@@ -28,6 +28,7 @@ from paintflow_core.diffusion.memory import Place
 from paintflow_core.diffusion.model import Model
 from paintflow_core.edit import Settings
 from paintflow_core.geometry import Box
+from paintflow_core.pixels import to_lab
 from paintflow_core.stages import Region, unreported
 from paintflow_core.training.base import load_base
 from paintflow_core.training.views import outline
@@ -101,7 +102,7 @@ def paint(
 
 def on_outline(case: Case, picture: np.ndarray) -> float:
     """How many times steeper the colour changes under the sketch than in the mask as a whole. Chance is 1."""
-    slopes = np.gradient(cv2.GaussianBlur(lab(picture), (0, 0), 1.5), axis=(0, 1))
+    slopes = np.gradient(cv2.GaussianBlur(to_lab(picture), (0, 0), 1.5), axis=(0, 1))
     steepness = np.sqrt(np.square(slopes).sum(axis=(0, 3)))
     return float(steepness[case.sketch].mean() / steepness[case.mask].mean())
 
@@ -120,7 +121,7 @@ def off_brushwork(case: Case, picture: np.ndarray) -> float:
     """How far the strength of the subject's texture is from that of the true painting, in octaves."""
     inside = cv2.erode(case.sample.segment.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
     strengths = []
-    for values in (lab(picture), lab(case.sample.oil)):
+    for values in (to_lab(picture), to_lab(case.sample.oil)):
         bands = -np.diff([values, *(cv2.GaussianBlur(values, (0, 0), sigma) for sigma in (1, 2, 4))], axis=0)
         strengths.append(np.log2(np.abs(bands[:, inside]).mean(axis=1) + 0.05))
     return float(np.abs(strengths[0] - strengths[1]).mean())
@@ -133,7 +134,7 @@ def named_colour(case: Case, picture: np.ndarray) -> float:
 
 
 def _apart(first: np.ndarray, second: np.ndarray) -> float:
-    return float(np.linalg.norm(lab(first[None])[0].mean(axis=0) - lab(second[None])[0].mean(axis=0)))
+    return float(np.linalg.norm(to_lab(first[None])[0].mean(axis=0) - to_lab(second[None])[0].mean(axis=0)))
 
 
 def untrained(base: Path) -> Model:

@@ -21,6 +21,7 @@ from PIL import Image
 from paintflow_core import images
 from paintflow_core.dataset.recipe import seed_of
 from paintflow_core.dataset.subjects import by_rules
+from paintflow_core.pixels import to_lab
 
 COLOURS = {
     "red": (200, 35, 35),
@@ -74,17 +75,13 @@ def qt_resources(rcc: bytes, node: int = 0) -> Iterator[tuple[str, bytes]]:
         )
 
 
-def lab(rgb: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(np.float32(rgb) / 255, cv2.COLOR_RGB2Lab)
-
-
 def recoloured(cut_out: Image.Image, colour: tuple[int, int, int] | None, turn: float) -> Image.Image:
     """The cut-out with its hues turned and then, keeping its shading, dyed in `colour`."""
     pixels = np.array(cut_out)
-    values = lab(pixels[..., :3])
+    values = to_lab(pixels[..., :3])
     values[..., 1:] = values[..., 1:] @ [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]
     if colour:
-        values = (values - values[pixels[..., 3] > 127].mean(axis=0)) * (0.7, 0.3, 0.3) + lab([[colour]])
+        values = (values - values[pixels[..., 3] > 127].mean(axis=0)) * (0.7, 0.3, 0.3) + to_lab(np.array([[colour]]))
     pixels[..., :3] = cv2.cvtColor(np.float32(values), cv2.COLOR_Lab2RGB).clip(0, 1) * 255
     return Image.fromarray(pixels)
 

@@ -11,7 +11,7 @@ from paintflow_core.brush.fields import magnitude
 from paintflow_core.brush.hand import Hand, read_hand, unit_of
 from paintflow_core.brush.rendering import APRON, render_tiles
 from paintflow_core.brush.strokes import Plan
-from paintflow_core.geometry import Box, Size, scaled
+from paintflow_core.geometry import Box, Size, box_of, scaled
 from paintflow_core.pixels import blur, resized, seen_through, size_of, to_lab, to_rgb
 from paintflow_core.stages import Region, Report
 
@@ -32,8 +32,7 @@ class Site:
 
     @classmethod
     def of(cls, region: Region) -> Site:
-        masked = Box.around(region.mask)
-        assert masked
+        masked = box_of(region.mask)
         unit = min(unit_of(region.canvas_size), max(1, region.box.side / LEAST_REGION))
         scale = min(1, max(1 / unit, DETAIL / masked.side))
         box = masked.grown(min(round(6 * unit), masked.side), size_of(region.mask))

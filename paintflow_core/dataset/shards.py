@@ -17,7 +17,7 @@ from PIL import Image
 
 from paintflow_core.errors import PaintFlowError
 from paintflow_core.folders import replacing
-from paintflow_core.geometry import Box
+from paintflow_core.geometry import box_of
 
 VERSION = 1
 SPLITS = ("train", "test")
@@ -62,8 +62,7 @@ class Sample:
 
     def reference(self, of: Literal["oil", "photo"] = "oil") -> Image.Image:
         """x_r: the segment alone, as an RGBA cut-out."""
-        box = Box.around(self.segment)
-        assert box, "empty segments are filtered out"
+        box = box_of(self.segment)  # empty segments are filtered out
         return Image.fromarray(np.dstack([getattr(self, of), self.segment * np.uint8(255)])[box.slices])
 
     def to_row(self) -> Row:

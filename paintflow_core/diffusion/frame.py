@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from skimage.morphology import skeletonize
 
-from paintflow_core.geometry import Box, Size
+from paintflow_core.geometry import Box, Size, box_of
 from paintflow_core.pixels import depth, resized
 from paintflow_core.stages import Region
 
@@ -35,8 +35,7 @@ class Frame:
     @classmethod
     def around(cls, region: Region, side: int, unit: int = 1) -> Frame:
         """`unit` is what the networks need each of the frame's sides to be a multiple of."""
-        marked, room = Box.around(region.mask), region.box.size
-        assert marked is not None
+        marked, room = box_of(region.mask), region.box.size
         reach = max(WINDOW * marked.side, min(side, *room))
         wanted = [min(reach, length) for length in room]
         shapes = [shape for shape in SHAPES if not any(eighths * side % (8 * unit) for eighths in shape)] or SHAPES[:1]
@@ -102,8 +101,7 @@ class Frame:
         First the ring's mean error goes, then what is left of it near each stretch of the edge, and last the step
         at the edge itself. So the seam closes without a pixel of what lay under the mask showing through.
         """
-        reach, hole = max(2, self.side // 16), Box.around(self.mask)
-        assert hole is not None
+        reach, hole = max(2, self.side // 16), box_of(self.mask)
         part = hole.grown(reach, self.size).slices
         ring = _near(self.mask[part], reach) & ~self.mask[part]
         if not ring.any():

@@ -10,12 +10,11 @@ from threadpoolctl import ThreadpoolController
 
 from paintflow_core.edit import Edit
 from paintflow_core.errors import PaintFlowError
-from paintflow_core.geometry import Box
+from paintflow_core.geometry import Box, box_of
 from paintflow_core.images import flatten, is_cut_out
 from paintflow_core.layin.cutout import Selection
 from paintflow_core.layin.fill import fill
 from paintflow_core.layin.ground import MOST_BANDS, ground
-from paintflow_core.layin.rasters import box_of
 from paintflow_core.layin.scale import enlarged, reduced
 from paintflow_core.layin.shapes import shapes
 from paintflow_core.layin.subject import cut_for, figures, placed, tinted

@@ -7,11 +7,11 @@ import numpy as np
 from PIL import Image
 
 from paintflow_core.errors import PaintFlowError
-from paintflow_core.geometry import Box, Size, scaled
+from paintflow_core.geometry import Box, Size, box_of, scaled
 from paintflow_core.images import flatten, is_cut_out
 from paintflow_core.layin.guess import edge_support, find_subject, main_part, without_false_holes
 from paintflow_core.layin.match import contour
-from paintflow_core.layin.rasters import box_of, cropped, grown, parts, signed_depth, solid, to_bytes
+from paintflow_core.layin.rasters import cropped, grown, parts, signed_depth, solid, to_bytes
 from paintflow_core.layin.segment import Photo, cut, odds, read_photo
 from paintflow_core.pixels import blur, ramp, resized, size_of
 

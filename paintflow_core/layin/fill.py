@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from paintflow_core.geometry import Box, Layer, scaled, tiles
+from paintflow_core.geometry import Box, Layer, box_of, scaled, tiles
 from paintflow_core.layin.patches import REACH, STRIDE, carry_across, improve, vote
-from paintflow_core.layin.rasters import box_of, to_bytes
+from paintflow_core.layin.rasters import to_bytes
 from paintflow_core.pixels import blur, depth, extended, resized, seen_through, size_of, to_lab, to_rgb
 
 DEEPEST = 100  # a deeper hole is matched on a smaller copy
@@ -33,22 +33,21 @@ class _Level:
 
 
 def fill(canvas: np.ndarray, paint: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The canvas with `mask` filled from `paint`, of which there is at least one pixel."""
+    """The canvas with `mask` filled from `paint`, which lies outside it and has at least one pixel."""
     hole_box, size = box_of(mask), size_of(mask)
     hole_depth = float(depth(np.pad(mask[hole_box.slices], 1)).max())
     zoom = int(np.ceil(hole_depth / DEEPEST))
-    filled, paint, left = canvas.copy(), paint.copy(), mask.copy()
+    filled, paint = canvas.copy(), paint.copy()
     # A long hole, such as a scratch or an added margin, is filled piece by piece, each going on from the last.
     for piece in (tile.moved(*hole_box[:2]) for tile in tiles(hole_box.size, PIECE * zoom)):
-        if not (own := Layer.trimmed(left[piece.slices], piece[:2])):
+        if not (own := Layer.trimmed(mask[piece.slices], piece[:2])):
             continue
         ahead = own.box.grown(round(8 + hole_depth), size)
-        hole = Layer(ahead, left[ahead.slices])
+        hole = Layer(ahead, mask[ahead.slices] & ~paint[ahead.slices])
         near = _with_paint(own.box, round(28 + 3 * hole_depth), paint, int(hole.pixels.sum()))
         picture = _filled(filled[near.slices], paint[near.slices], hole.within(near), zoom, rng)
         np.copyto(filled[own.box.slices], picture[own.box.relative_to(near).slices], where=own.pixels[..., None])
         paint[own.box.slices] |= own.pixels
-        left[own.box.slices] = False
     return filled
 
 

@@ -5,8 +5,9 @@ from functools import partial
 import cv2
 import numpy as np
 
+from paintflow_core.geometry import box_of
 from paintflow_core.layin.match import POINTS, contour, unlikeness
-from paintflow_core.layin.rasters import box_of, grown, overlap, parts, signed_depth, solid
+from paintflow_core.layin.rasters import grown, overlap, parts, signed_depth, solid
 from paintflow_core.layin.seek import Sighting, sightings
 from paintflow_core.layin.segment import DIRECTIONS, Photo, barrier, cut, odds
 from paintflow_core.pixels import blur, depth

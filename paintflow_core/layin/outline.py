@@ -8,8 +8,8 @@ from scipy.spatial import cKDTree
 from skimage.morphology import skeletonize
 from skimage.segmentation import watershed
 
-from paintflow_core.geometry import Box, Size, scaled
-from paintflow_core.layin.rasters import box_of, cropped, grown, laid, parts, solid
+from paintflow_core.geometry import Box, Size, box_of, scaled
+from paintflow_core.layin.rasters import cropped, grown, laid, parts, solid
 from paintflow_core.pixels import depth, resized, size_of
 
 SIDE = 256  # a sketch is read at this size, whatever its own

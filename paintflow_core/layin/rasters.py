@@ -7,13 +7,6 @@ from paintflow_core.geometry import Box, Layer, Size
 from paintflow_core.pixels import bumps, depth, size_of
 
 
-def box_of(marked: np.ndarray) -> Box:
-    """The box round an area that is known not to be empty."""
-    box = Box.around(marked)
-    assert box
-    return box
-
-
 def signed_depth(area: np.ndarray) -> np.ndarray:
     """Distance to the edge of `area`: positive inside, negative outside."""
     limit = max(area.shape)

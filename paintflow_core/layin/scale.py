@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import cv2
 
-from paintflow_core.geometry import scaled
-from paintflow_core.layin.rasters import box_of
+from paintflow_core.geometry import box_of, scaled
 from paintflow_core.pixels import resized, size_of
 from paintflow_core.stages import LayIn, Region
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from paintflow_core.geometry import box_of
 from paintflow_core.layin.outline import Outline, read_outline, working_copy
-from paintflow_core.layin.rasters import box_of, cropped, grown, laid, mottling, over, to_bytes
+from paintflow_core.layin.rasters import cropped, grown, laid, mottling, over, to_bytes
 from paintflow_core.pixels import blur, depth, extended, ramp, resized, size_of, to_lab, to_rgb
 from paintflow_core.stages import Region
 

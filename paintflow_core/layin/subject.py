@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from paintflow_core.geometry import Box, scaled
+from paintflow_core.geometry import Box, box_of, scaled
 from paintflow_core.layin.cutout import Selection, subject_in
 from paintflow_core.layin.fit import Figure, into_mask, onto_outline
 from paintflow_core.layin.match import contour
 from paintflow_core.layin.outline import read_outline
-from paintflow_core.layin.rasters import box_of, grown, laid, over, parts, solid
+from paintflow_core.layin.rasters import grown, laid, over, parts, solid
 from paintflow_core.pixels import blur, extended, resized, size_of, to_lab, to_rgb
 from paintflow_core.stages import Region
 

@@ -38,12 +38,14 @@ def read_original(picture: images.Picture) -> tuple[Image.Image, Stored]:
 def base_of(manifest: Manifest, decoded: Image.Image | None = None) -> Image.Image:
     """The first canvas, which nobody may draw on. `decoded` spares reading the original again."""
     key = manifest.original and manifest.original.name, manifest.size, manifest.mode
-    if base := _bases.get(key) or decoded:
-        return _bases.setdefault(key, base)
+    return _bases.setdefault(key, _bases.get(key) or decoded or _decode(manifest))
+
+
+def _decode(manifest: Manifest) -> Image.Image:
     if not manifest.original:
         base = images.blank_canvas(manifest.size)
     else:
         base = images.read_picture(io.BytesIO(manifest.original.data), "original picture")
     if base.size != manifest.size:
         raise PaintFlowError("The painting's manifest is damaged: its size is not that of the original picture.")
-    return _bases.setdefault(key, base if base.mode == manifest.mode else base.convert(manifest.mode))
+    return base if base.mode == manifest.mode else base.convert(manifest.mode)
